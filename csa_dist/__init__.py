@@ -1,0 +1,23 @@
+"""Train attention GNNs with Causal Supervision of Attention.
+
+Each command of `csa-dist` is the function of the same name here. They are imported on first use, so
+that the command line answers without loading torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from csa_dist.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from csa_dist.commands.prepare import prepare
+    from csa_dist.commands.train import train
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "RunError", "prepare", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'csa_dist' has no attribute {name!r}")
+    return getattr(import_module(f"csa_dist.commands.{name}"), name)

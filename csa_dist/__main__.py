@@ -1,0 +1,3 @@
+from csa_dist.cli import main
+
+main()

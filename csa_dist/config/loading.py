@@ -1,0 +1,148 @@
+"""From a recipe and KEY=VALUE overrides to a Config, or to a message that names the mistake."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from csa_dist.config.schema import Config
+from csa_dist.errors import InputError, suggest
+from csa_dist.storage import Folder, Location
+
+Recipe = Location | Mapping[str, Any] | Config
+Overrides = Iterable[str] | Mapping[str, Any]
+
+RECIPES = Path(__file__).parent / "recipes"
+MAX_YAML_BYTES = 1 << 20
+MAX_YAML_DEPTH = 16
+PATH_KEYS = ("data.source", "data.root", "cluster.address")
+
+
+def load_config(recipe: Recipe, overrides: Overrides = ()) -> Config:
+    """Build a configuration. `recipe` is a packaged name, a YAML file, nested keys or a Config."""
+    nested: dict[str, dict[str, Any]] = {}
+    for key, value in (_recipe_keys(recipe) | _override_keys(overrides)).items():
+        check_key(key)
+        section, name = key.split(".")
+        nested.setdefault(section, {})[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        raise InputError("\n".join(_explain(problem) for problem in error.errors()[:5])) from None
+
+
+def check_key(key: str) -> None:
+    known = flatten(Config().model_dump())
+    if key not in known:
+        same_name = [other for other in known if other.split(".")[1] == key.rsplit(".")[-1].lower()]
+        hint = f" Did you mean '{same_name[0]}'?" if len(same_name) == 1 else suggest(key, known)
+        raise InputError(f"Unknown key '{key}'.{hint}")
+
+
+def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
+    """{"train": {"seed": 1}} becomes {"train.seed": 1}; keys that are dotted already stay."""
+    flat: dict[str, Any] = {}
+    for section, keys in sections.items():
+        if isinstance(keys, Mapping):
+            flat |= {f"{section}.{name}": value for name, value in keys.items()}
+        elif keys is not None or section not in Config.model_fields:
+            flat[str(section)] = keys
+    return flat
+
+
+def to_yaml(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def read_yaml(location: Location) -> dict[str, Any]:
+    """Read a user's YAML file of keys, from a path or URL."""
+    file = Folder.at(location)
+    try:
+        with file.fs.open(file.path, "rb") as stream:
+            content = stream.read(MAX_YAML_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {location}: {error.strerror or 'there is no such file'}.") from None
+    if len(content) > MAX_YAML_BYTES:
+        raise InputError(f"{location} is over {MAX_YAML_BYTES >> 20} MiB, the limit for a YAML file.")
+    keys = _parse_yaml(content, str(location))
+    if not isinstance(keys, dict):
+        raise InputError(f"{location} should hold YAML keys, one a line, such as 'train.epochs: 10'.")
+    return keys
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last, and unbounded nesting."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("aliases (*name) are not supported; write the value out")
+        if self.depth >= MAX_YAML_DEPTH:
+            raise yaml.YAMLError(f"it is nested more than {MAX_YAML_DEPTH} deep")
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"'{key.value}' is given again on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml(content: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.load(content, _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{origin} is not valid YAML: {error.problem}{line}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _recipe_keys(recipe: Recipe) -> dict[str, Any]:
+    if isinstance(recipe, Config):
+        return flatten(recipe.model_dump())
+    keys = flatten(recipe if isinstance(recipe, Mapping) else read_yaml(_locate_recipe(recipe)))
+    base = keys.pop("extends", None)
+    return keys if base is None else _recipe_keys(_packaged_recipe(str(base))) | keys
+
+
+def _locate_recipe(recipe: Location) -> Location:
+    name = os.fspath(recipe)
+    is_file = "/" in name or name.lower().endswith((".yaml", ".yml")) or Path(name).is_file()
+    return name if is_file else _packaged_recipe(name)
+
+
+def _packaged_recipe(name: str) -> Path:
+    recipes = {file.stem: file for file in sorted(RECIPES.glob("*.yaml"))}
+    if name.lower() not in recipes:
+        raise InputError(f"Unknown recipe '{name}'.{suggest(name, recipes)} Packaged: {', '.join(recipes)}.")
+    return recipes[name.lower()]
+
+
+def _override_keys(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return flatten(overrides)
+    keys = {}
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not equals:
+            raise InputError(f"'{override}' should be KEY=VALUE, such as train.epochs=10.")
+        is_path = key in PATH_KEYS and text not in ("", "null")
+        keys[key] = text if is_path else _parse_yaml(text, f"The value of {key}")
+    return keys
+
+
+def _explain(problem: Any) -> str:
+    if not problem["loc"]:
+        return str(problem["ctx"]["error"])
+    key = ".".join(str(part) for part in problem["loc"][:2])
+    return f"{key}: {problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}."

@@ -1,0 +1,144 @@
+"""Every key of a run's configuration. docs/configuration.md explains them to users."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+SHARDS = 64
+"""Training nodes fall into this many shards, whatever the worker count; so it is also the most workers."""
+
+SCHEME_NUMERALS = {"i": "random", "ii": "identity", "iii": "history"}
+
+
+def _lower(value: Any) -> Any:
+    """Names ignore letter case, but import paths (`package.module:Name`) do not."""
+    return value.strip().lower() if isinstance(value, str) and ":" not in value else value
+
+
+def _scheme(value: Any) -> Any:
+    name = "none" if value is None else _lower(value)
+    return SCHEME_NUMERALS.get(name, name) if isinstance(name, str) else name
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return [value] if isinstance(value, int | float) else value
+
+
+def _fanout(value: Any) -> Any:
+    return None if _lower(value) == "all" else _as_list(value)
+
+
+Lower = BeforeValidator(_lower)
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Fanout = Annotated[
+    Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1)] | None,
+    BeforeValidator(_fanout),
+]
+Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class DataConfig(Section):
+    source: str = "demo"
+    root: str | None = None
+    split: int = Field(0, ge=0)
+
+
+class ModelConfig(Section):
+    name: Annotated[str, Lower] = "gat"
+    layers: int = Field(2, ge=1, le=16)
+    heads: int = Field(4, ge=1, le=64)
+    width: int = Field(32, ge=1, le=4096)
+    output_heads: int = Field(1, ge=1, le=64)
+    skip: bool = True
+    dropout: Rate = 0.5
+    input_dropout: Rate = 0.0
+    attention_dropout: Rate = 0.0
+
+
+class SamplingConfig(Section):
+    fanout: Fanout = [10]
+
+
+class CsaConfig(Section):
+    scheme: Annotated[str, BeforeValidator(_scheme)] = "history"
+    layers: Annotated[list[int], BeforeValidator(_as_list), Field(min_length=1)] = [1]
+    weight: Annotated[list[Annotated[float, Field(ge=0)]], BeforeValidator(_as_list)] = [0.4]
+    bounds: Annotated[tuple[float, float] | None, BeforeValidator(_as_list)] = None
+
+    @property
+    def weights(self) -> dict[int, float]:
+        """Lambda by supervised layer, counted from 0; empty when CSA is off."""
+        if self.scheme == "none":
+            return {}
+        weights = self.weight * len(self.layers) if len(self.weight) == 1 else self.weight
+        return {layer - 1: weight for layer, weight in zip(self.layers, weights, strict=True)}
+
+
+class TrainConfig(Section):
+    epochs: Count = 100
+    max_steps: Count | None = None
+    batch_size: Count | None = 512
+    seed: int = Field(0, ge=0, lt=2**32)
+    learning_rate: float = Field(0.001, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    patience: Count | None = None
+    class_weights: Annotated[Literal["none", "balanced"], Lower] = "none"
+    gpu_precision: Annotated[Literal["bf16", "tf32", "fp32"], Lower] = "bf16"
+
+
+class EvalConfig(Section):
+    enabled: bool = True
+    every: Count = 1
+    metric: Annotated[Metric | Literal["auto"], Lower] = "auto"
+    fanout: Fanout = [20]
+    exact_up_to_edges: int = Field(5_000_000, ge=0)
+
+
+class CheckpointConfig(Section):
+    every_seconds: float = Field(300.0, ge=0)
+    keep: int = Field(2, ge=2)
+
+
+class ClusterConfig(Section):
+    workers: Annotated[int, Field(ge=1, le=SHARDS)] | None = None
+    address: str | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], Lower] = "auto"
+    threads: Count | None = None
+    max_failures: int = Field(3, ge=0)
+
+
+class Config(Section):
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    sampling: SamplingConfig = SamplingConfig()
+    csa: CsaConfig = CsaConfig()
+    train: TrainConfig = TrainConfig()
+    eval: EvalConfig = EvalConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+    cluster: ClusterConfig = ClusterConfig()
+
+    @model_validator(mode="after")
+    def _check_across_sections(self) -> Self:
+        depth, csa = self.model.layers, self.csa
+        for layer in csa.layers:
+            if not 1 <= layer <= depth:
+                raise ValueError(f"csa.layers names layer {layer}, but the model has layers 1 to {depth}.")
+        if len(set(csa.layers)) < len(csa.layers):
+            raise ValueError(f"csa.layers names a layer twice: {csa.layers}.")
+        if len(csa.weight) not in (1, len(csa.layers)):
+            raise ValueError(f"csa.weight needs one number, or one for each of csa.layers {csa.layers}.")
+        if csa.bounds and csa.bounds[0] >= csa.bounds[1]:
+            raise ValueError("csa.bounds needs a lower bound and then a higher one.")
+        for key, fanout in (("sampling.fanout", self.sampling.fanout), ("eval.fanout", self.eval.fanout)):
+            if fanout and len(fanout) not in (1, depth):
+                raise ValueError(f"{key} needs one number, or one for each of the model's {depth} layers.")
+        if self.train.patience and not self.eval.enabled:
+            raise ValueError("train.patience watches the validation score, so it needs eval.enabled=true.")
+        return self

@@ -1,0 +1,1 @@
+"""All that imports Ray: the embedded runtime, Train, Tune and Jobs."""
