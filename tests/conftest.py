@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CSA_DIST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real public graphs, which are not part of the repository."""
+    if not os.environ.get("CSA_DIST_TEST_DATA"):
+        pytest.skip("CSA_DIST_TEST_DATA is not set")
+    return Path(os.environ["CSA_DIST_TEST_DATA"]).resolve()
