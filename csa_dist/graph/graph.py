@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Task = Literal["multiclass", "binary", "multilabel"]
 UNLABELLED = -1
@@ -30,6 +33,14 @@ class GraphInfo(BaseModel):
     """A hash of the arrays: equal for equal graphs, wherever and whenever they were prepared."""
     encoding: dict[str, Any] | None = None
     """How table columns became features, so that a newer graph can be prepared in the same way."""
+    num_nodes: int = 0
+    num_edges: int = 0
+    """Stored in-edges, so twice the number of undirected ones."""
+    num_features: int = 0
+    split_sizes: list[tuple[int, int, int]] = []
+    """Training, validation and test nodes in each stored split."""
+    notes: list[str] = []
+    """What preparing dropped, filled or assumed, as sentences for the user."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Graph:
     splits: np.ndarray  # uint8 [splits, nodes] of Part; only labelled nodes have one
     edge_types: np.ndarray | None = None  # uint8 [edges]; an edge may then repeat, once for each type
     edge_weights: np.ndarray | None = None  # float32 [edges]
+    ids: "pa.Array | None" = None  # the user's own, int64 or large_string [nodes]; read them with `node_ids`
 
     @property
     def num_nodes(self) -> int:
@@ -56,3 +68,7 @@ class Graph:
     def nodes_in(self, part: Part, split: int) -> np.ndarray:
         """The nodes of one part of a stored split, ascending."""
         return np.flatnonzero(self.splits[split] == part).astype(np.int32)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The NumPy arrays that this graph has, by field name."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

@@ -1,0 +1,172 @@
+"""Plain arrays in, a checked `Graph` out. Every importer ends here."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from csa_dist.errors import InputError
+from csa_dist.graph.adjacency import Edges, build_adjacency
+from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part, Task
+from csa_dist.graph.splits import PART_NAMES, labelled_nodes, stratified_split
+from csa_dist.graph.structure import structural_features
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MAX_NODES = 2**31 - 1
+MAX_CLASSES = 10_000
+
+
+def build_graph(
+    edges: Edges,
+    features: np.ndarray | None,
+    labels: np.ndarray,
+    splits: np.ndarray | None = None,
+    *,
+    name: str = "graph",
+    classes: Sequence[str] | None = None,
+    directed: bool = False,
+    edge_types: np.ndarray | None = None,
+    edge_weights: np.ndarray | None = None,
+    ids: "pa.Array | None" = None,
+    encoding: dict[str, Any] | None = None,
+    notes: Sequence[str] = (),
+    for_training: bool = True,
+) -> Graph:
+    """Check the arrays and put them in the form that training reads. The arguments are not changed.
+
+    Args:
+        edges: [2, edges] node numbers: sources, then targets. Inverses are added unless `directed`.
+        features: [nodes, features], or None to derive some from the structure.
+        labels: [nodes] class numbers, or [nodes, classes] of 0 and 1. -1 or NaN is unlabelled.
+        splits: [splits, nodes] or [nodes] of `Part`, or None for a seeded, stratified 60/20/20 split.
+        classes: The label that each class number stands for; by default, the number.
+        for_training: False allows a graph with no training nodes, to predict on.
+    """
+    notes = list(notes)
+    features = None if features is None else _checked_features(features)
+    labels, class_names = _checked_labels(labels, classes)
+    num_nodes = len(labels)
+    if features is not None and len(features) != num_nodes:
+        raise InputError(f"There are {len(features):,} rows of features but {num_nodes:,} of labels.")
+    if not 0 < num_nodes <= MAX_NODES:
+        raise InputError(f"A graph needs from 1 to {MAX_NODES:,} nodes, and this one has {num_nodes:,}.")
+    if splits is None:
+        splits = stratified_split(labels)
+        notes.append("No split was given: drew a stratified 60/20/20 one with seed 0.")
+    splits = _checked_splits(splits, labels, notes)
+    sizes = [tuple(int(np.count_nonzero(split == part)) for part in PART_NAMES) for split in splits]
+    for index, (training, _, _) in enumerate(sizes):
+        if for_training and not training:
+            raise InputError(f"The training split is empty: split {index} has no labelled node to train on.")
+
+    adjacency = build_adjacency(edges, num_nodes, directed, edge_types, edge_weights)
+    if adjacency.self_loops or adjacency.repeats:
+        notes.append(
+            f"Dropped {adjacency.self_loops:,} self loop(s) and {adjacency.repeats:,} repeated edge(s)."
+        )
+    if features is None:
+        features = structural_features(adjacency.offsets, adjacency.neighbours)
+        notes.append(f"There are no features: derived {features.shape[1]} from the graph's structure.")
+
+    task: Task = "multilabel" if labels.ndim == 2 else "binary" if len(class_names) == 2 else "multiclass"
+    info = GraphInfo(
+        name=name,
+        task=task,
+        classes=class_names,
+        directed=directed,
+        encoding=encoding,
+        num_nodes=num_nodes,
+        num_edges=len(adjacency.neighbours),
+        num_features=features.shape[1],
+        split_sizes=sizes,
+        notes=notes,
+    )
+    graph = Graph(
+        info,
+        adjacency.offsets,
+        adjacency.neighbours,
+        features,
+        labels,
+        splits,
+        adjacency.types,
+        adjacency.weights,
+        ids,
+    )
+    return replace(graph, info=info.model_copy(update={"fingerprint": fingerprint(graph)}))
+
+
+def fingerprint(graph: Graph) -> str:
+    """A hash of all that training reads: the arrays and the classes, but not the graph's name or ids."""
+    digest = xxhash.xxh3_128(json.dumps(graph.info.classes).encode())
+    for name, array in graph.arrays().items():
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).data)
+    return digest.hexdigest()
+
+
+def _checked_features(features: np.ndarray) -> np.ndarray:
+    features = np.asarray(features)
+    if features.ndim == 1:
+        features = features[:, None]
+    if features.ndim != 2 or not features.size or features.dtype.kind not in "biuf":
+        raise InputError(f"Features must be numbers of shape [nodes, features], not {features.shape}.")
+    with np.errstate(over="ignore"):
+        features = np.ascontiguousarray(features, np.float32)
+    if not np.isfinite([features.min(), features.max()]).all():
+        broken = np.flatnonzero(~np.isfinite(features).all(1))
+        raise InputError(
+            f"The features of {len(broken):,} node(s) hold NaN or infinity, first in row {broken[0] + 1:,} "
+            f"(node {broken[0]}). Fill or remove those values."
+        )
+    return features
+
+
+def _checked_labels(labels: np.ndarray, classes: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
+    labels = np.asarray(labels)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim not in (1, 2) or labels.dtype.kind not in "biuf":
+        raise InputError(
+            "Labels must be class numbers of shape [nodes], or 0 and 1 of shape [nodes, classes]."
+        )
+    if labels.dtype.kind == "f":
+        labels = np.where(np.isnan(labels), UNLABELLED, labels)
+        if (labels != np.floor(labels)).any():
+            raise InputError(
+                "Labels must be whole class numbers: csa-dist classifies, and does no regression."
+            )
+    if labels.ndim == 2:
+        count, highest = labels.shape[1], 1
+    else:
+        count = len(classes) if classes else int(min(labels.max(initial=0), MAX_CLASSES - 1)) + 1
+        highest = count - 1
+    outside = labels[(labels < UNLABELLED) | (labels > highest)]
+    if len(outside):
+        raise InputError(f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none.")
+    if classes and len(classes) != count:
+        raise InputError(f"There are {len(classes)} class names for {count} columns of labels.")
+    if count < 2 and labels.size and labels.max() != UNLABELLED:
+        raise InputError("Every labelled node has the same class, so there is nothing to learn.")
+    labels = labels.astype(np.int32 if labels.ndim == 1 else np.int8, order="C")
+    if labels.ndim == 2:
+        labels[(labels == UNLABELLED).any(1)] = UNLABELLED
+    return labels, list(classes or map(str, range(count)))
+
+
+def _checked_splits(splits: np.ndarray, labels: np.ndarray, notes: list[str]) -> np.ndarray:
+    splits = np.atleast_2d(splits)
+    if splits.ndim != 2 or not len(splits) or splits.shape[1] != len(labels):
+        raise InputError(f"Splits must have the shape [splits, {len(labels)}], not {list(splits.shape)}.")
+    if splits.dtype.kind not in "iu" or splits.min() < 0 or splits.max() > Part.TEST:
+        raise InputError("Splits must hold 0 (unused), 1 (training), 2 (validation) or 3 (test).")
+    splits = splits.astype(np.uint8, order="C")
+    unusable = splits.any(0) & ~labelled_nodes(labels)
+    if unusable.any():
+        splits[:, unusable] = Part.UNUSED
+        notes.append(f"Left {np.count_nonzero(unusable):,} node(s) out of the splits, as they have no label.")
+    return splits

@@ -1,0 +1,106 @@
+"""OGB's raw layout: headerless CSV files, usually gzipped, under raw/ and split/NAME/."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from csa_dist.errors import InputError
+from csa_dist.graph.build import MAX_NODES, build_graph
+from csa_dist.graph.graph import Graph
+from csa_dist.graph.splits import split_from_nodes
+
+BLOCK_BYTES = 4 << 20
+
+
+def read_ogb(folder: Path, name: str, directed: bool = False) -> Graph:
+    """Read a node-property data set. Each folder under split/ becomes a split, in order of name."""
+    raw = folder / "raw"
+    count_files = [_find(raw, stem) for stem in ("num-node-list", "num-edge-list")]
+    edge_file, feature_file, label_file = (_find(raw, stem) for stem in ("edge", "node-feat", "node-label"))
+    num_nodes, num_edges = map(_read_count, count_files)
+    if num_nodes > MAX_NODES:
+        raise InputError(f"{count_files[0]} gives {num_nodes:,} nodes, and the limit is {MAX_NODES:,}.")
+    labels = _read_rows(label_file, np.float32, num_nodes, count_files[0])
+    splits = _read_splits(folder / "split", num_nodes)
+    with ThreadPoolExecutor(2) as pool:  # gzip is serial, so the two large files are read side by side
+        features = pool.submit(_read_rows, feature_file, np.float32, num_nodes, count_files[0])
+        edges = _read_rows(edge_file, np.int32, num_edges, count_files[1], width=2)
+        return build_graph(edges.T, features.result(), labels, splits, name=name, directed=directed)
+
+
+def _find(folder: Path, stem: str) -> Path:
+    for name in (f"{stem}.csv.gz", f"{stem}.csv"):
+        if (folder / name).is_file():
+            return folder / name
+    raise InputError(f"{folder / stem}.csv.gz is missing. OGB's layout needs it.")
+
+
+def _read_count(path: Path) -> int:
+    counts = _read_list(path)
+    if len(counts) != 1 or counts[0] < 0:
+        raise InputError(f"{path} must hold one count: csa-dist reads data sets of one graph.")
+    return int(counts[0])
+
+
+def _read_splits(folder: Path, num_nodes: int) -> np.ndarray:
+    folders = sorted(path for path in folder.glob("[!._]*") if path.is_dir())
+    if not folders:
+        raise InputError(
+            f"{folder}/NAME/train.csv.gz is missing. OGB's layout needs it, with valid and test."
+        )
+    return np.stack(
+        [
+            split_from_nodes(
+                num_nodes, *(_read_list(_find(path, part)) for part in ("train", "valid", "test"))
+            )
+            for path in folders
+        ]
+    )
+
+
+def _read_list(path: Path) -> np.ndarray:
+    return np.concatenate([np.empty((0, 1), np.int64), *_blocks(path, np.int64, width=1)])[:, 0]
+
+
+def _read_rows(path: Path, dtype: type, count: int, count_file: Path, width: int | None = None) -> np.ndarray:
+    """Stream a file into an array that grows in place, so that a wrong `count` allocates nothing."""
+    rows = np.empty((0, width or 1), dtype)
+    filled = 0
+    for block in _blocks(path, dtype, width):
+        end = filled + len(block)
+        if end > len(rows):
+            rows.resize((max(end, min(2 * end, count)), block.shape[1]), refcheck=False)
+        rows[filled:end] = block
+        filled = end
+    if filled != count:
+        raise InputError(f"{path} has {filled:,} rows, but {count_file.name} says {count:,}.")
+    return rows
+
+
+def _blocks(path: Path, dtype: type, width: int | None) -> Iterator[np.ndarray]:
+    try:
+        with pa.input_stream(path) as stream:
+            first_line = stream.read(BLOCK_BYTES).strip().partition(b"\n")[0]
+        if not first_line:
+            return
+        names = [str(column) for column in range(width or first_line.count(b",") + 1)]
+        with csv.open_csv(
+            path,
+            csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
+            convert_options=csv.ConvertOptions(column_types=dict.fromkeys(names, pa.from_numpy_dtype(dtype))),
+        ) as reader:
+            for batch in reader:
+                if dtype is not np.float32 and any(column.null_count for column in batch.columns):
+                    raise InputError(f"{path} has an empty cell where a whole number is needed.")
+                if len(batch):
+                    yield batch.to_tensor(null_to_nan=dtype is np.float32).to_numpy()
+    except OSError as error:
+        raise InputError(f"{path} is truncated or damaged ({error}). Copy or download it again.") from error
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{path} is not in OGB's layout, which is comma-separated numbers with no header: {error!s:.300}"
+        ) from error

@@ -1,0 +1,67 @@
+"""The file that makes a folder a prepared graph. It is written last, so it names only whole files."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from csa_dist.errors import InputError
+from csa_dist.graph.graph import GraphInfo
+from csa_dist.storage import Folder, Location
+
+MANIFEST = "manifest.json"
+FORMAT = "csa-dist-graph"
+VERSION = 1
+FILE_PATTERN = r"^[a-z_]+-[0-9a-f]{16}\.(npy|arrow)$"
+"""Files are named by their content, so a new graph never overwrites one that a run has mapped."""
+
+FieldName = Literal[
+    "offsets", "neighbours", "features", "labels", "splits", "edge_types", "edge_weights", "ids"
+]
+
+
+class StoredFile(BaseModel):
+    name: Annotated[str, Field(pattern=FILE_PATTERN)]
+    size: int
+    xxh128: str
+
+
+class Manifest(BaseModel):
+    format: str = FORMAT
+    version: int = VERSION
+    info: GraphInfo
+    files: dict[FieldName, StoredFile]
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    try:
+        content = json.loads(folder.read(MANIFEST))
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder} is not a prepared graph: it has no {MANIFEST}. Make one with `csa-dist prepare`."
+        ) from None
+    except ValueError as error:
+        raise damaged(folder, f"{MANIFEST} is not valid JSON") from error
+    except Exception as error:  # each file system has errors of its own, such as for missing credentials
+        raise InputError(f"Cannot read {folder}: {error}") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f"{folder} is not a prepared graph: its {MANIFEST} is another program's.")
+    if content.get("version") != VERSION:
+        raise InputError(
+            f"{folder} is in graph format {content.get('version')}, and this csa-dist reads format {VERSION}. "
+            "Upgrade csa-dist, or prepare the graph again."
+        )
+    try:
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise damaged(folder, f"{place} in {MANIFEST} is not valid") from error
+
+
+def read_info(location: Location) -> GraphInfo:
+    """What a prepared graph holds, with its counts, from the manifest alone."""
+    return read_manifest(Folder.at(location)).info
+
+
+def damaged(folder: Folder, cause: str) -> InputError:
+    return InputError(f"The prepared graph {folder} is damaged: {cause}. Prepare or copy it again.")

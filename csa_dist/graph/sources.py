@@ -1,0 +1,134 @@
+"""From whatever a user calls a source to a prepared graph."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from csa_dist.console import console
+from csa_dist.errors import InputError, suggest
+from csa_dist.graph.cache import drafted, file_states, key_of, locked
+from csa_dist.graph.catalogue import DATA_SETS, Layout, obtain
+from csa_dist.graph.graph import Graph
+from csa_dist.graph.importers.crocodile import read_crocodile
+from csa_dist.graph.importers.geom_gcn import read_geom_gcn
+from csa_dist.graph.importers.planetoid import read_planetoid
+from csa_dist.graph.importers.pyg_data import read_data
+from csa_dist.graph.manifest import MANIFEST, VERSION, read_manifest
+from csa_dist.graph.opening import open_graph
+from csa_dist.graph.saving import save_graph
+from csa_dist.graph.synthetic import synthetic_graph
+from csa_dist.storage import Folder, Location, cache_home
+
+IMPORTERS_VERSION = 1
+"""Raise this when an importer or the generator gives other arrays, so that cached graphs are made anew."""
+
+NAMES = ("demo", *DATA_SETS)
+
+
+@dataclass(frozen=True)
+class _Unprepared:
+    name: str
+    state: object
+    """Changes whenever the graph would."""
+    read: Callable[[], Graph]
+
+
+def ensure_prepared(source: Location | Any, root: Location | None = None) -> str:
+    """The absolute path or URL of `source` as a prepared graph, which is made in the cache if need be.
+
+    Args:
+        source: A data set's name, a folder in OGB's raw layout, a prepared graph, or a PyG `Data` object.
+        root: Where named data sets are found or downloaded to. It may be read-only.
+    """
+    found = _resolve(source, root, directed=False)
+    if isinstance(found, Folder):
+        read_manifest(found)
+        return str(found)
+    entry = cache_home() / "graphs" / f"{found.name}-{key_of(VERSION, IMPORTERS_VERSION, found.state)}"
+    if not _opens(entry):
+        with locked(entry):
+            if not _opens(entry):
+                console.print(f"Preparing {found.name} in {entry}")
+                with drafted(entry) as draft:
+                    save_graph(found.read(), draft)
+    return str(entry)
+
+
+def load_source(source: Location | Any, root: Location | None = None, directed: bool = False) -> Graph:
+    """Read a source without keeping a prepared copy."""
+    found = _resolve(source, root, directed)
+    return open_graph(str(found)) if isinstance(found, Folder) else found.read()
+
+
+def _opens(entry: Path) -> bool:
+    try:
+        open_graph(entry)
+    except InputError:
+        return False
+    return True
+
+
+def _resolve(source: Location | Any, root: Location | None, directed: bool) -> Folder | _Unprepared:
+    if not isinstance(source, str | os.PathLike):
+        graph = source if isinstance(source, Graph) else read_data(source, directed)
+        return _Unprepared("data", graph.info.fingerprint, lambda: graph)
+    folder = Folder.at(source)
+    name = os.fspath(source).strip().lower().replace("_", "-")
+    path = Path(folder.path)
+    # A graph that the user prepared here outranks a name; any other folder, such as a run's, does not.
+    if not folder.is_local or (path / MANIFEST).is_file():
+        found: Folder | _Unprepared = folder
+    elif name == "demo":
+        found = _Unprepared(name, None, synthetic_graph)
+    elif _is_ogb(path):
+        return _from_files("ogb", path.resolve(), path.name, directed)
+    elif name in DATA_SETS:
+        if DATA_SETS[name].layout == "ogb":
+            return _from_files("ogb", obtain(name, root), name, directed)
+        found = _from_files(DATA_SETS[name].layout, obtain(name, root), name, False)
+    else:
+        raise _unknown(os.fspath(source), path)
+    if directed:
+        raise InputError(f"--directed applies to tables, OGB's layout and Data objects, not to {source}.")
+    return found
+
+
+def _is_ogb(path: Path) -> bool:
+    return any((path / "raw").glob("*.csv*"))
+
+
+def _from_files(layout: Layout, folder: Path, name: str, directed: bool) -> _Unprepared:
+    patterns = ("raw/*", "split/*/*") if layout == "ogb" else ("*",)
+    files = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    readers: dict[Layout, Callable[[Path, str], Graph]] = {
+        "ogb": partial(_read_ogb, directed=directed),
+        "planetoid": read_planetoid,
+        "geom-gcn": read_geom_gcn,
+        "actor": partial(read_geom_gcn, word_lists=True),
+        "crocodile": read_crocodile,
+    }
+    return _Unprepared(name, file_states(files), partial(readers[layout], folder, name))
+
+
+def _read_ogb(folder: Path, name: str, directed: bool) -> Graph:
+    from csa_dist.graph.importers.ogb import read_ogb  # pyarrow is slow to import, and a warm call needs none
+
+    return read_ogb(folder, name, directed)
+
+
+def _unknown(source: str, path: Path) -> InputError:
+    if path.is_dir():
+        return InputError(
+            f"{source} is neither a prepared graph (no {MANIFEST}) nor in OGB's layout (no raw/*.csv.gz)."
+        )
+    if path.exists():
+        return InputError(
+            f"{source} is a file, and a source is a name or a folder. "
+            "For your own tables, use `csa-dist prepare --nodes FILE --edges FILE --label COLUMN`."
+        )
+    return InputError(
+        f"There is no folder or data set '{source}'.{suggest(source, NAMES)}\nThe names are {', '.join(NAMES)}."
+    )
