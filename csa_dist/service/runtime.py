@@ -1,0 +1,78 @@
+"""The one way to get a Ray: the caller's own, a cluster's, or an embedded one."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import ray_constants
+from ray.exceptions import AuthenticationError
+
+from csa_dist.errors import InputError
+from csa_dist.service.capacity import in_job
+from csa_dist.service.embedded import embedded_ray
+
+CONNECT_SECONDS = 4
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Connect to the cluster at `address`, or else to the one that this job runs in, or else embed a Ray.
+
+    A Ray that is connected already, by the caller or an outer `connect`, is used and left as it is.
+    """
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0"))
+        # Under `uv run`, Ray would upload the working folder.
+        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        if address is None and not in_job():
+            stack.enter_context(embedded_ray())
+        else:
+            stack.callback(ray.shutdown)
+            _join("auto" if in_job() or address is None else address)
+        yield
+
+
+def _join(address: str) -> None:
+    if address != "auto":
+        _check_reachable(address)
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except AuthenticationError:
+        raise InputError(
+            f"The cluster at {address} needs its token: set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
+        ) from None
+    except ConnectionError:
+        raise InputError(
+            f"Cannot join a Ray cluster at {address}. cluster.address works on one of the cluster's own "
+            "machines; from elsewhere, use `csa-dist submit`."
+        ) from None
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself goes on trying for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise InputError(
+            "cluster.address should be `auto` or the head's HOST:PORT, such as 10.0.0.1:6379. "
+            "To reach a cluster by its dashboard's URL, use `csa-dist submit --address URL`."
+        )
+    try:
+        socket.create_connection((host, port), CONNECT_SECONDS).close()
+    except OSError as error:
+        raise InputError(f"No Ray cluster answers at {host}:{port} ({error.strerror or error}).") from None
