@@ -7,6 +7,7 @@ from csa_dist.graph.manifest import read_info
 from csa_dist.graph.opening import open_graph
 from csa_dist.graph.saving import save_graph
 from csa_dist.graph.sources import ensure_prepared
+from csa_dist.graph.summary import describe
 from csa_dist.graph.synthetic import synthetic_graph
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "GraphInfo",
     "Part",
     "build_graph",
+    "describe",
     "ensure_prepared",
     "find_rows",
     "node_ids",

@@ -1,7 +1,7 @@
 """Plain arrays in, a checked `Graph` out. Every importer ends here."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,9 @@ import xxhash
 from csa_dist.errors import InputError
 from csa_dist.graph.adjacency import Edges, build_adjacency
 from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part, Task
+from csa_dist.graph.quoting import quoted
 from csa_dist.graph.splits import PART_NAMES, labelled_nodes, stratified_split
+from csa_dist.graph.statistics import class_sizes, edge_homophily
 from csa_dist.graph.structure import structural_features
 
 if TYPE_CHECKING:
@@ -64,6 +66,9 @@ def build_graph(
         if for_training and not training:
             raise InputError(f"The training split is empty: split {index} has no labelled node to train on.")
 
+    if for_training:
+        notes += _scarce_classes(labels, splits[0], class_names)
+
     adjacency = build_adjacency(edges, num_nodes, directed, edge_types, edge_weights)
     if adjacency.self_loops or adjacency.repeats:
         notes.append(
@@ -84,6 +89,9 @@ def build_graph(
         num_edges=len(adjacency.neighbours),
         num_features=features.shape[1],
         split_sizes=sizes,
+        num_isolated=np.count_nonzero(np.diff(adjacency.offsets) == 0),
+        class_sizes=class_sizes(labels, len(class_names)).tolist(),
+        homophily=edge_homophily(adjacency.offsets, adjacency.neighbours, labels),
         notes=notes,
     )
     graph = Graph(
@@ -107,6 +115,16 @@ def fingerprint(graph: Graph) -> str:
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
         digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()
+
+
+def _scarce_classes(labels: np.ndarray, split: np.ndarray, names: list[str]) -> Iterator[str]:
+    sizes, trained = class_sizes(labels, len(names)), class_sizes(labels[split == Part.TRAIN], len(names))
+    for scarce, problem in (
+        (sizes == 1, "have only one node"),
+        ((sizes > 0) & (trained == 0), "are absent from training, so the model cannot learn them"),
+    ):
+        if scarce.any():
+            yield f"{scarce.sum():,} class(es) {problem}: {quoted(names[c] for c in np.flatnonzero(scarce))}."
 
 
 def _checked_features(features: np.ndarray) -> np.ndarray:
@@ -148,6 +166,8 @@ def _checked_labels(labels: np.ndarray, classes: Sequence[str] | None) -> tuple[
     outside = labels[(labels < UNLABELLED) | (labels > highest)]
     if len(outside):
         raise InputError(f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none.")
+    if count > MAX_CLASSES:
+        raise InputError(f"There are {count:,} classes, and the limit is {MAX_CLASSES:,}.")
     if classes and len(classes) != count:
         raise InputError(f"There are {len(classes)} class names for {count} columns of labels.")
     if count < 2 and labels.size and labels.max() != UNLABELLED:

@@ -39,6 +39,10 @@ class GraphInfo(BaseModel):
     num_features: int = 0
     split_sizes: list[tuple[int, int, int]] = []
     """Training, validation and test nodes in each stored split."""
+    num_isolated: int = 0
+    class_sizes: list[int] = []
+    homophily: float | None = None
+    """This and `class_sizes` count test labels too: they are for people to read, not for choosing a model."""
     notes: list[str] = []
     """What preparing dropped, filled or assumed, as sentences for the user."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Graph
+from csa_dist.graph.quoting import quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,7 +39,7 @@ def find_rows(
     rows = matches.take(pc.index_in(wanted, known.take(matches)))
     if rows.null_count:
         unknown = wanted.filter(rows.is_null())
-        examples = ", ".join(map(repr, unknown[:5].to_pylist()))
+        examples = quoted(unknown[:6].to_pylist())
         raise InputError(
             f"{len(unknown):,} id(s) are not in the graph '{graph.info.name}', such as {examples}."
         )

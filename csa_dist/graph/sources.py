@@ -22,7 +22,7 @@ from csa_dist.graph.saving import save_graph
 from csa_dist.graph.synthetic import synthetic_graph
 from csa_dist.storage import Folder, Location, cache_home
 
-IMPORTERS_VERSION = 1
+IMPORTERS_VERSION = 2
 """Raise this when an importer or the generator gives other arrays, so that cached graphs are made anew."""
 
 NAMES = ("demo", *DATA_SETS)

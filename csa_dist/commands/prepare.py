@@ -1,0 +1,108 @@
+"""`csa-dist prepare`: turn a source, or a user's own tables, into a prepared graph."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from csa_dist.console import console
+from csa_dist.errors import InputError
+from csa_dist.graph import describe, save_graph
+from csa_dist.graph.saving import check_destination
+from csa_dist.graph.sources import load_source
+from csa_dist.graph.tables import TableOptions, read_tables
+from csa_dist.storage import Folder, Location
+
+
+def prepare(
+    source: Location | Any = None,
+    *,
+    out: Location,
+    root: Location | None = None,
+    nodes: Location | Any = None,
+    edges: Location | Any = None,
+    label: str | Sequence[str] = (),
+    id: str | None = None,
+    src: str | None = None,
+    dst: str | None = None,
+    drop: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
+    directed: bool = False,
+    edge_type: str | None = None,
+    edge_weight: str | None = None,
+    drop_unknown_edges: bool = False,
+    unlabelled: str | int | Sequence[str | int] = (),
+    positive: str | int | None = None,
+    label_separator: str | None = None,
+    keep_label_case: bool = False,
+    split: str | Sequence[str] = (),
+    splits: Location | Any | Sequence[Location | Any] = (),
+    seed: int = 0,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    like: Location | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> str:
+    """Write a prepared graph to `out`, a folder or URL, and return its absolute path or URL.
+
+    Give either `source`, or `nodes` and `edges` with `label` or `like`. The other arguments are the
+    command's options, which docs/tables.md explains.
+
+    Args:
+        source: A data set's name, a folder in OGB's raw layout, a prepared graph, or a PyG `Data` object.
+        root: Where named data sets are found or downloaded to. It may be read-only.
+        nodes: The node table: a file, a folder of parts, an Arrow table or a data frame.
+        edges: The edge list, in any of those forms.
+        label: The column to predict, or several columns of 0 and 1.
+        like: A prepared graph or a run, whose encodings are reused so that its model fits this graph.
+        overwrite: Replace a different prepared graph at `out`.
+        quiet: Do not print what was understood.
+    """
+    options = TableOptions(
+        label=_texts(label),
+        id=id,
+        src=src,
+        dst=dst,
+        drop=_texts(drop),
+        categorical=_texts(categorical),
+        directed=directed,
+        edge_type=edge_type,
+        edge_weight=edge_weight,
+        drop_unknown_edges=drop_unknown_edges,
+        unlabelled=_texts(unlabelled),
+        positive=None if positive is None else str(positive),
+        label_separator=label_separator,
+        keep_label_case=keep_label_case,
+        split=_texts(split),
+        splits=_several(splits),
+        seed=seed,
+        decimal=decimal,
+        encoding=encoding,
+        like=like,
+    )
+    if not str(out).strip():
+        raise InputError("--out needs a folder or URL.")
+    folder = Folder.at(out)
+    check_destination(folder)
+    if source is not None and nodes is None and edges is None:
+        for option in fields(options):
+            if option.name != "directed" and getattr(options, option.name) != option.default:
+                raise InputError(f"--{option.name.replace('_', '-')} applies only with --nodes and --edges.")
+        graph = load_source(source, root, directed)
+    elif source is None and nodes is not None and edges is not None:
+        graph = read_tables(nodes, edges, options, name=posixpath.basename(folder.path))
+    else:
+        raise InputError("Give either a SOURCE, such as cora, or both --nodes and --edges.")
+    location = save_graph(graph, out, overwrite=overwrite)
+    if not quiet:
+        console.print(describe(graph.info))
+    return location
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, _several(value)))
