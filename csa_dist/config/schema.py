@@ -97,7 +97,7 @@ class EvalConfig(Section):
     enabled: bool = True
     every: Count = 1
     metric: Annotated[Metric | Literal["auto"], Lower] = "auto"
-    fanout: Fanout = [20]
+    fanout: Fanout = [10]
     exact_up_to_edges: int = Field(5_000_000, ge=0)
 
 
@@ -112,6 +112,7 @@ class ClusterConfig(Section):
     device: Annotated[Literal["auto", "cpu", "cuda"], Lower] = "auto"
     threads: Count | None = None
     max_failures: int = Field(3, ge=0)
+    timeout_seconds: float = Field(60.0, gt=0)
 
 
 class Config(Section):

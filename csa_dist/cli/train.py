@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+import csa_dist
+from csa_dist.cli.app import OverridesArgument, RecipeArgument, app
+
+
+@app.command()
+def train(
+    recipe: RecipeArgument,
+    out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder: a path or a URL.")],
+    overrides: OverridesArgument = None,
+) -> None:
+    """Train a model. The same command again resumes it."""
+    from csa_dist.config import load_config
+
+    config = load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded
+    print(f"{csa_dist.train(config, out=out)} Saved in {out}")

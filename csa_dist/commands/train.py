@@ -1,0 +1,59 @@
+"""`csa-dist train`."""
+
+from functools import partial
+from typing import Any
+
+import torch
+
+from csa_dist.config import Config, Overrides, Recipe, load_config
+from csa_dist.console import console
+from csa_dist.engine import plan
+from csa_dist.engine.group import Group
+from csa_dist.engine.progress import showing_progress
+from csa_dist.engine.run_folder import RunFolder
+from csa_dist.engine.state import Result
+from csa_dist.engine.worker import work
+from csa_dist.graph import ensure_prepared, open_graph
+from csa_dist.service.capacity import on_cluster, plan_locally, use_threads
+from csa_dist.storage import Location
+
+
+def train(recipe: Recipe, overrides: Overrides = (), *, out: Location, data: Any = None) -> Result:
+    """Train a model, or resume the run that `out` holds.
+
+    Args:
+        recipe: A packaged recipe's name, a YAML file, or nested keys.
+        overrides: Changes to it, as `{"train.epochs": 10}` or `["train.epochs=10"]`.
+        out: The run's folder: a path or an fsspec URL.
+        data: A PyG `Data` object to train on, in place of `data.source`.
+
+    Raises:
+        InputError: Before any training, if the configuration, the graph or the folder will not do.
+        RunError: If training cannot go on. The last good checkpoint is kept.
+    """
+    config, run = load_config(recipe, overrides), RunFolder(out)
+    run.check_usable()
+    plan.check_names(config)
+    local = None if on_cluster(config.cluster) else plan_locally(config.cluster)
+    location = ensure_prepared(config.data.source if data is None else data, config.data.root)
+    if data is not None:
+        config = load_config(config, {"data.source": location})
+    graph = open_graph(location)
+    plan.check(config, graph)
+    with run.claimed():
+        if result := run.begin(config, graph, location, plan.planned_steps(config, graph)):
+            console.print(f"The run in {run.folder} is finished. Raise train.epochs to go on with it.")
+            return result
+        with showing_progress(run.folder):
+            if local and local.workers == 1:
+                use_threads(local.threads)
+                device = torch.device("cuda" if local.use_gpu else "cpu")
+                return work(config, location, str(run.folder), Group(device=device))
+            from csa_dist.service.train import run_workers  # one local worker needs no Ray
+
+            function = partial(_work_in_group, config, location, str(run.folder))
+            return run_workers(function, config.cluster, setup=partial(open_graph, location))
+
+
+def _work_in_group(config: Config, location: str, out: str, device: torch.device) -> Result:
+    return work(config, location, out, Group.joined(device))

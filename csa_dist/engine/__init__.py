@@ -1,0 +1,1 @@
+"""Training, inference, metrics and checkpoints. The engine knows torch.distributed, but not Ray."""

@@ -1,0 +1,45 @@
+"""What the attention looks like, on a fixed few of the training nodes. It uses training labels alone."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from csa_dist.engine.evaluation import Evaluator
+from csa_dist.graph import Part
+from csa_dist.models import AttentionLayer, Inputs
+from csa_dist.ops import EMPTY
+
+NODES = 512
+
+
+def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, list[float | None]]:
+    """By layer: the entropy of attention in nats, and its share on same-class among labelled neighbours."""
+    train_nodes = evaluator.data.nodes_in(Part.TRAIN)
+    nodes = train_nodes[np.linspace(0, len(train_nodes) - 1, min(NODES, len(train_nodes))).astype(int)]
+    layers = evaluator.model.layers
+    sums = torch.zeros(len(layers), 4, device=labels.device)
+    with torch.no_grad():
+        for logits, given in evaluator.sampled_passes(nodes):
+            for layer, inputs in zip(layers, given, strict=True):
+                sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels)
+    by_layer = evaluator.group.sum_(sums).tolist()
+    return {
+        "attention_entropy": [entropy / total if total else None for entropy, total, _, _ in by_layer],
+        "same_class_attention": [same / known if known else None for _, _, same, known in by_layer],
+    }
+
+
+def _sums(layer: AttentionLayer, inputs: Inputs, labels: Tensor) -> Tensor:
+    block = inputs.block
+    sizes = layer.normalise(block, layer.score(inputs)).float().abs()  # some models' weights have a sign
+    totals = sizes.new_zeros(block.num_destinations, layer.heads).index_add_(0, block.destinations, sizes)
+    shares = sizes / block.spread(totals).clamp(min=1e-30)
+    rows = block.sources.clamp(min=0)
+    theirs = labels[rows if block.source_nodes is None else block.source_nodes[rows]].view(
+        len(rows), labels[0].numel()
+    )
+    ours = block.spread(labels[block.nodes]).view_as(theirs)
+    known = (block.sources != EMPTY) & (block.edge_ids < block.graph.num_edges) & (theirs >= 0).any(1)
+    on_known = shares.sum(1) * known
+    same = (on_known * (theirs == ours).all(1)).sum()
+    return torch.stack([torch.special.entr(shares).sum(), shares.sum(), same, on_known.sum()])

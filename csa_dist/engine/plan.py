@@ -1,0 +1,50 @@
+"""What a configuration will do on a graph, worked out and checked before any worker starts."""
+
+import torch
+
+from csa_dist.config import Config
+from csa_dist.csa import scheme_named
+from csa_dist.engine.metrics import choose_metric
+from csa_dist.engine.network import Network
+from csa_dist.errors import InputError
+from csa_dist.graph import Graph, Part
+from csa_dist.models import model_class
+from csa_dist.sampling import Schedule
+
+MAX_PARAMETERS = 2**30
+
+
+def check_names(config: Config) -> None:
+    """Raise InputError for an unknown model or scheme, which needs no graph to be downloaded or prepared."""
+    model_class(config.model.name)
+    if config.csa.weights:
+        scheme_named(config.csa.scheme)
+
+
+def check(config: Config, graph: Graph) -> None:
+    """Raise InputError if this configuration cannot be trained on this graph."""
+    split, splits = config.data.split, len(graph.splits)
+    if split >= splits:
+        raise InputError(f"data.split is {split}, but {graph.info.name} has {splits}, counted from 0.")
+    if not len(graph.nodes_in(Part.TRAIN, split)):
+        raise InputError(f"Split {split} of {graph.info.name} has no training nodes.")
+    valid_nodes = graph.nodes_in(Part.VALID, split)
+    if config.train.patience and not len(valid_nodes):
+        raise InputError(f"train.patience needs validation nodes, and split {split} has none.")
+    choose_metric(config.eval.metric, graph.labels[valid_nodes], graph.info)
+    with torch.device("meta"):
+        parameters = sum(parameter.numel() for parameter in Network(config, graph).parameters())
+    if parameters > MAX_PARAMETERS:
+        raise InputError(
+            f"The model would have {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+            "Lower model.heads or model.width."
+        )
+
+
+def schedule_for(config: Config, graph: Graph) -> Schedule:
+    return Schedule(graph.nodes_in(Part.TRAIN, config.data.split), config.train.batch_size, config.train.seed)
+
+
+def planned_steps(config: Config, graph: Graph) -> int:
+    steps = config.train.epochs * schedule_for(config, graph).steps_per_epoch
+    return min(steps, config.train.max_steps or steps)

@@ -1,0 +1,103 @@
+"""One data-parallel training step.
+
+Each worker's loss is divided by the whole batch's size and gradients are summed, so the result does not
+depend on how the seeds fall among the workers.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from csa_dist.config import Config
+from csa_dist.engine.data import GraphData
+from csa_dist.engine.group import Group
+from csa_dist.engine.history import History
+from csa_dist.engine.network import Network
+from csa_dist.engine.objective import Objective
+from csa_dist.engine.optimizer import FlatAdam
+from csa_dist.graph import Part
+from csa_dist.history.store import NEVER
+from csa_dist.ops import Block, Draws
+from csa_dist.sampling import Sampler, fanouts_by_hop
+
+FIGURES = ("loss", "task_loss", "csa_loss", "causal_effect", "history_coverage", "history_age")
+"""What a step reports, as means over its seeds. After the first two, also over the supervised layers."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One worker's part of a step. All is in tensors, so that a captured GPU step can be given another."""
+
+    seeds: Tensor  # int32; -1 is padding
+    draws: Draws
+    step: Tensor  # int64 [1], counted from 0
+    size: Tensor  # [1]: the number of seeds over all workers
+    capacity: int | None = None  # with fixed shapes, enough slots for all in-edges of the seeds
+
+
+class Step:
+    def __init__(self, config: Config, network: Network, data: GraphData, group: Group) -> None:
+        self.model, self.supervision, self.data, self.group = network.model, network.supervision, data, group
+        self.lambdas = config.csa.weights
+        self.fanouts = fanouts_by_hop(config.sampling.fanout, config.model.layers)
+        self.sampler = Sampler(data.topology, self.model.self_loops)
+        self.history = History(config, self.model, data, group)
+        self.optimizer = FlatAdam(network.parameters(), config.train)
+        self.labels = data.training_labels()
+        train_labels = self.labels[data.place(data.nodes_in(Part.TRAIN))]
+        self.objective = Objective(
+            train_labels, self.model.shape.classes, config.train.class_weights == "balanced"
+        )
+        self._full_blocks: list[Block] = []
+
+    def __call__(self, batch: Batch) -> Tensor:
+        """Update the weights, and return the FIGURES."""
+        gradient, figures = self.gradient(batch)
+        self.optimizer.step(gradient)
+        return figures
+
+    def gradient(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The whole batch's flat gradient and FIGURES, which travel in one all-reduce."""
+        if len(batch.seeds):
+            loss, figures = self._loss(batch)
+            gradients = torch.autograd.grad(loss, self.optimizer.parameters, materialize_grads=True)
+            message = torch.cat([*(gradient.flatten() for gradient in gradients), figures])
+        else:
+            message = self.optimizer.weights.new_zeros(len(self.optimizer.weights) + len(FIGURES))
+        self.group.sum_(message)
+        return message[: -len(FIGURES)], message[-len(FIGURES) :]
+
+    def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        nodes = batch.seeds.clamp(min=0)
+        labels = self.labels[nodes].transpose(0, -1).masked_fill(batch.seeds < 0, -1).transpose(0, -1)
+        logits, given = self.model(self.data.features, self._blocks(nodes, batch.draws), batch.draws)
+        loss = task_loss = self.objective(logits, labels)
+        csa_figures = task_loss.new_zeros(4)
+        for index, weight in self.lambdas.items():
+            layer, inputs = self.model.layers[index], given[index].head(len(nodes))
+            scores, past = layer.score(inputs), None
+            if index in self.history.stores:
+                stored, written, written_at = self.history.recall(layer, inputs, batch.seeds)
+                self.history.remember(
+                    layer, inputs, scores, batch.seeds, batch.draws, batch.step, batch.capacity
+                )
+                past, warm = (stored, written), written_at != NEVER
+                csa_figures[2:] += torch.stack([warm, warm * (batch.step - written_at)]).sum(1)
+            effect = self.supervision.effect(layer, inputs, scores, batch.draws, past)
+            csa_loss = self.objective(effect, labels)
+            loss = loss + weight * csa_loss
+            with torch.no_grad():
+                csa_figures[:2] += torch.stack([csa_loss, self.objective.margin(effect, labels).sum()])
+        figures = torch.cat(
+            [torch.stack([loss, task_loss]).detach(), csa_figures / max(1, len(self.lambdas))]
+        )
+        return loss / batch.size[0], figures / batch.size
+
+    def _blocks(self, nodes: Tensor, draws: Draws) -> list[Block]:
+        in_place = self.model.reads_in_place(training=True)
+        if any(self.fanouts):
+            return self.sampler.blocks(nodes, self.fanouts, draws, in_place)
+        if not self._full_blocks or not torch.equal(nodes, self._full_blocks[-1].nodes):
+            self._full_blocks = self.sampler.blocks(nodes, self.fanouts, None, in_place)
+        return self._full_blocks

@@ -1,0 +1,104 @@
+"""The bipartite graph that one layer computes on."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+EMPTY = -1
+"""The source of a slot that holds no edge. Kernels give it zero weight and zero gradient."""
+
+
+@dataclass(frozen=True)
+class Topology:
+    """The whole graph's in-edges, in CSC form, where the kernels can read them."""
+
+    offsets: Tensor  # int64 [nodes + 1]
+    neighbours: Tensor  # int32 [edges]
+    edge_types: Tensor | None = None
+    edge_weights: Tensor | None = None
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.neighbours)
+
+    def degrees(self, nodes: Tensor) -> Tensor:
+        return self.offsets[1:].index_select(0, nodes) - self.offsets.index_select(0, nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Each destination's slots: itself first, if the model wants self loops, then its chosen in-edges.
+
+    Node 7 with neighbours 2 and 9, and node 2 with neighbour 7, with self loops:
+
+        nodes         [7, 2]
+        source_nodes  [7, 2, 9]
+        offsets       [0, 3, 5]
+        sources       [0, 1, 2, 1, 0]
+    """
+
+    graph: Topology
+    nodes: Tensor  # int32 [destinations]: their ids in the graph
+    offsets: Tensor  # int64 [destinations + 1]: where each one's slots start
+    sources: Tensor  # int32 [slots]: a row of the layer's input, or EMPTY
+    edge_ids: Tensor  # int64 [slots]: the place in the graph's CSC; num_edges + node for a self slot
+    source_nodes: Tensor | None  # int32 [input rows]; None if the input has a row for every node, in order
+    own_rows: Tensor | None  # int32 [destinations]: their own input rows; None if those come first
+    slots_each: int | None = None  # set if every destination is padded to this many slots
+    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def num_destinations(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def num_sources(self) -> int:
+        return self.graph.num_nodes if self.source_nodes is None else len(self.source_nodes)
+
+    @property
+    def num_slots(self) -> int:
+        return len(self.sources)
+
+    @cached_property
+    def destinations(self) -> Tensor:
+        """The destination of each slot."""
+        return torch.repeat_interleave(self.offsets.diff(), output_size=self.num_slots)
+
+    def spread(self, by_destination: Tensor) -> Tensor:
+        """Repeat each destination's row for each of its slots."""
+        return by_destination.index_select(0, self.destinations)
+
+    def head(self, count: int) -> "Block":
+        """The first `count` destinations, over the same input rows."""
+        if count == self.num_destinations:
+            return self
+        if ("head", count) not in self.derived:
+            slots = count * self.slots_each if self.slots_each else int(self.offsets[count])
+            self.derived["head", count] = replace(
+                self,
+                nodes=self.nodes[:count],
+                offsets=self.offsets[: count + 1],
+                sources=self.sources[:slots],
+                edge_ids=self.edge_ids[:slots],
+                own_rows=None if self.own_rows is None else self.own_rows[:count],
+            )
+        return self.derived["head", count]
+
+    @cached_property
+    def self_only(self) -> "Block":
+        """The same destinations, each with itself as its only source."""
+        offsets = torch.arange(self.num_destinations + 1, device=self.offsets.device)
+        return replace(
+            self,
+            offsets=offsets,
+            sources=offsets[:-1].int() if self.own_rows is None else self.own_rows,
+            edge_ids=self.nodes.long() + self.graph.num_edges,
+            slots_each=1,
+        )

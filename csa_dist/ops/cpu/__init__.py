@@ -1,0 +1,25 @@
+"""The kernels of `reference.py` for CPUs, in Numba, and a fused `attend`."""
+
+from csa_dist.ops.cpu.activate import activate, activate_backward, uniform
+from csa_dist.ops.cpu.attend import attend, attend_backward
+from csa_dist.ops.cpu.edges import aggregate, edge_dot
+from csa_dist.ops.cpu.linear import linear, linear_weight_grad
+from csa_dist.ops.cpu.sample import sample
+from csa_dist.ops.cpu.scatter import scatter
+from csa_dist.ops.cpu.softmax import softmax, softmax_backward
+
+__all__ = [
+    "activate",
+    "activate_backward",
+    "aggregate",
+    "attend",
+    "attend_backward",
+    "edge_dot",
+    "linear",
+    "linear_weight_grad",
+    "sample",
+    "scatter",
+    "softmax",
+    "softmax_backward",
+    "uniform",
+]

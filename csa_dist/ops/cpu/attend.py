@@ -1,0 +1,104 @@
+"""Score, softmax and aggregate in one visit to each destination, while its sources' rows are in the cache."""
+
+import numpy as np
+import torch
+from numba import prange
+from numpy import float32
+from torch import Tensor
+
+from csa_dist.ops.block import Block
+from csa_dist.ops.cpu.buffers import empty
+from csa_dist.ops.cpu.edges import dot_slots, sum_slots
+from csa_dist.ops.cpu.launch import array, share_by_slots, threaded, threads
+from csa_dist.ops.cpu.softmax import softmax_backward_slots, softmax_slots
+
+
+def attend(
+    block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The aggregate, and the scores and weights that the backward pass needs."""
+    _, heads, width = queries.shape
+    outputs = empty(len(shifts), heads, width), empty(block.num_slots, heads), empty(block.num_slots, heads)
+    inputs = block.offsets, block.sources, queries, values, shifts
+    _attend(*map(array, inputs + outputs), float32(slope), threads())
+    return outputs
+
+
+def attend_backward(
+    block: Block, queries: Tensor, values: Tensor, scores: Tensor, weights: Tensor, grad: Tensor, slope: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients of the dot products, the queries and the shifts."""
+    shared = len(queries) == 1
+    grad_dots, grad_shifts = empty(*scores.shape), empty(*grad.shape[:2])
+    grad_queries = torch.zeros(threads(), *queries.shape[1:]) if shared else empty(*queries.shape)
+    tensors = (
+        block.offsets,
+        block.sources,
+        values,
+        scores,
+        weights,
+        grad,
+        grad_dots,
+        grad_queries,
+        grad_shifts,
+    )
+    _attend_backward(*map(array, tensors), shared, float32(slope), threads())
+    return grad_dots, grad_queries.sum_to_size(queries.shape), grad_shifts
+
+
+@threaded
+def _attend(
+    offsets: np.ndarray,
+    sources: np.ndarray,
+    queries: np.ndarray,
+    values: np.ndarray,
+    shifts: np.ndarray,
+    out: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    slope: float32,
+    parts: int,
+) -> None:
+    for part in prange(parts):
+        first_row, last_row = share_by_slots(offsets, part, parts)
+        for row in range(first_row, last_row):
+            first, last = offsets[row], offsets[row + 1]
+            dot_slots(sources, first, last, queries, row, values, scores)
+            for head in range(scores.shape[1]):
+                shift = shifts[row, head]
+                for slot in range(np.uint64(first), np.uint64(last)):
+                    score = scores[slot, head] + shift
+                    scores[slot, head] = max(score, score * slope)
+            softmax_slots(sources, first, last, scores, weights)
+            sum_slots(sources, first, last, weights, values, out, row, False)
+
+
+@threaded
+def _attend_backward(
+    offsets: np.ndarray,
+    sources: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    grad: np.ndarray,
+    grad_dots: np.ndarray,
+    grad_queries: np.ndarray,
+    grad_shifts: np.ndarray,
+    shared: bool,
+    slope: float32,
+    parts: int,
+) -> None:
+    for part in prange(parts):
+        first_row, last_row = share_by_slots(offsets, part, parts)
+        for row in range(first_row, last_row):
+            first, last = offsets[row], offsets[row + 1]
+            dot_slots(sources, first, last, grad, row, values, grad_dots)
+            softmax_backward_slots(first, last, weights, grad_dots, grad_dots)
+            for head in range(scores.shape[1]):
+                grad_shift = float32(0)
+                for slot in range(np.uint64(first), np.uint64(last)):
+                    grad_dots[slot, head] *= slope + (float32(1) - slope) * float32(scores[slot, head] > 0)
+                    grad_shift += grad_dots[slot, head]
+                grad_shifts[row, head] = grad_shift
+            target = np.int64(part) if shared else row  # each thread sums a shared query's gradient apart
+            sum_slots(sources, first, last, grad_dots, values, grad_queries, target, shared)

@@ -1,0 +1,46 @@
+"""How kernels are compiled, given their arrays, and shared between threads."""
+
+import numpy as np
+import torch  # before Numba starts its threads, so that both use torch's OpenMP pool
+from numba import njit
+from torch import Tensor
+
+# Only multiply-add fusion: the other fast-math liberties would let a NaN vanish unnoticed.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
+
+threaded = njit(parallel=True, cache=True, **_OPTIONS)
+serial = njit(cache=True, **_OPTIONS)
+# These allocate nothing, so they can do without reference counts, which threads would fight over.
+inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def threads() -> int:
+    return torch.get_num_threads()
+
+
+@inlined
+def share_of_rows(rows: int, part: int, parts: int) -> tuple[int, int]:
+    return rows * part // parts, rows * (part + 1) // parts
+
+
+@inlined
+def _first_row_past(offsets: np.ndarray, work: int) -> int:
+    low, high = 0, len(offsets) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if offsets[middle] + middle < work:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def share_by_slots(offsets: np.ndarray, part: int, parts: int) -> tuple[int, int]:
+    """A thread's rows, with about as many slots as the other threads', so that hubs do not unbalance them."""
+    first, last = share_of_rows(offsets[-1] + len(offsets) - 1, part, parts)
+    return _first_row_past(offsets, first), _first_row_past(offsets, last)

@@ -1,0 +1,118 @@
+"""A vector of float32 for Numba, held in registers.
+
+LLVM's own vectoriser leaves a scalar tail on each short row and keeps no sum in registers across rows. Here
+a tail is one masked instruction. Arrays are C-contiguous and indexed as if flat, with no bounds check.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+LANES = 64 if "+avx512f" in _FEATURES else 16
+"""Four AVX-512 registers, two AVX2 ones or four NEON ones: six such vectors fit with room for operands."""
+
+FLOATS_PER_LINE = 16
+
+_I32, _F32 = ir.IntType(32), ir.FloatType()
+_FLOATS, _INTS = ir.VectorType(_F32, LANES), ir.VectorType(_I32, LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: _VectorType) -> None:
+        super().__init__(manager, vector_type, _FLOATS)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, **options)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _I32(0))
+    return builder.shuffle_vector(one, one, _INTS(None))
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, builder.trunc(count, _I32)))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Up to `count` floats from `index` on; the other lanes are zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), _FLOATS.as_pointer())
+        name = f"llvm.masked.load.v{LANES}f32.p0"
+        return _call(builder, name, _FLOATS, address, _I32(4), _first(builder, args[2]), _FLOATS(None))
+
+    return _vector(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), _FLOATS.as_pointer())
+        name = f"llvm.masked.store.v{LANES}f32.p0"
+        _call(builder, name, ir.VoidType(), args[3], address, _I32(4), _first(builder, args[2]))
+
+    return types.void(array, types.int64, types.int64, _vector), generate
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    return _vector(types.float32), lambda context, builder, signature, args: _repeat(builder, args[0])
+
+
+@intrinsic
+def splat_at(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(builder, builder.load(_address(context, builder, signature, args)))
+
+    return _vector(array, types.int64), generate
+
+
+@intrinsic
+def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
+
+    return _vector(_vector, _vector, _vector), generate
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        return _call(builder, name, _F32, _F32(-0.0), args[0], fastmath=("reassoc",))
+
+    return types.float32(_vector), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch a cache line. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        for_reading, into_second_level, data = _I32(0), _I32(2), _I32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_second_level, data)
+
+    return types.void(array, types.int64), generate

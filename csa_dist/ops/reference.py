@@ -1,0 +1,131 @@
+"""What each kernel computes, in plain torch. Slow and hungry for memory: it is here to be compared with.
+
+Shapes: D destinations, S sources, E slots, H heads, F channels. A dimension written `1|H` is shared by all
+heads when it is 1; `1|D` likewise by all destinations.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from csa_dist.ops.block import EMPTY, Block, Topology
+from csa_dist.ops.draws import Dropout, bits_at, stream_of
+
+
+def _by_slot(block: Block, by_source: Tensor) -> Tensor:
+    return by_source[block.sources.clamp(min=0)] * (block.sources != EMPTY)[:, None, None]
+
+
+def _sum_by_destination(block: Block, by_slot: Tensor) -> Tensor:
+    return by_slot.new_zeros(block.num_destinations, *by_slot.shape[1:]).index_add(
+        0, block.destinations, by_slot
+    )
+
+
+def _spread(block: Block, rows: Tensor) -> Tensor:
+    return block.spread(rows.expand(block.num_destinations, -1, -1))
+
+
+def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
+    """[E, H] and [S, 1|H, F] -> [D, H, F]: each destination's weighted sum of its sources."""
+    return _sum_by_destination(block, weights[:, :, None] * _by_slot(block, values))
+
+
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
+    """[E, H] and [1|D, H, F] -> [S, heads, F]: `aggregate` transposed. `onto` is added, and may be reused."""
+    parts = weights[:, :, None] * _spread(block, rows) * (block.sources != EMPTY)[:, None, None]
+    parts = parts.sum(1, keepdim=True) if heads == 1 else parts
+    start = rows.new_zeros(block.num_sources, heads, rows.shape[2]) if onto is None else onto
+    return start.index_add(0, block.sources.clamp(min=0), parts)
+
+
+def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
+    """[1|D, H, F] and [S, 1|H, F] -> [E, H]: each slot's destination query times its source key."""
+    return (_spread(block, queries) * _by_slot(block, keys)).sum(2)
+
+
+def softmax(block: Block, scores: Tensor) -> Tensor:
+    """[E, H] -> [E, H], over each destination's slots. Where all are empty or -inf, the weights are zero."""
+    scores = scores.masked_fill((block.sources == EMPTY)[:, None], -torch.inf)
+    top = scores.new_full((block.num_destinations, scores.shape[1]), -1e30)
+    top = top.scatter_reduce(0, block.destinations[:, None].expand_as(scores), scores.detach(), "amax")
+    raised = (scores - block.spread(top)).exp()
+    return raised / block.spread(_sum_by_destination(block, raised)).clamp(min=1e-30)
+
+
+def softmax_backward(block: Block, weights: Tensor, grad: Tensor) -> Tensor:
+    return weights * (grad - block.spread(_sum_by_destination(block, weights * grad)))
+
+
+def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
+    """[rows, G, K] and [G, N, K] -> [rows, G * N], plus a bias [G * N] or, in place, a whole output."""
+    product = torch.einsum("mgk,gnk->mgn", x, weight).flatten(1)
+    return product if onto is None else product + onto if onto.dim() == 1 else onto.add_(product)
+
+
+def linear_weight_grad(x: Tensor, grad: Tensor) -> Tensor:
+    """[rows, G, K] and [rows, G, N] -> [G, N, K]."""
+    return torch.einsum("mgk,mgn->gnk", x, grad)
+
+
+def uniform(key: Tensor, ids: Tensor, channels: int) -> Tensor:
+    """[ids, channels] of float32 in [0, 1), in steps of 2^-24."""
+    bits = bits_at(stream_of(key, ids.long())[:, None], torch.arange(channels, device=ids.device))
+    return (bits >> 8).float() * 2**-24
+
+
+def _drop(x: Tensor, dropout: Dropout | None) -> Tensor:
+    if dropout is None:
+        return x
+    return x * (uniform(dropout.key, dropout.ids, x.shape[1]) >= dropout.rate) / (1 - dropout.rate)
+
+
+def activate(x: Tensor, activation: str, dropout: Dropout | None, rows: Tensor | None = None) -> Tensor:
+    """[S, F] -> [rows, F]: take `rows` if given, apply "none", "relu" or "elu", then dropout."""
+    x = x if rows is None else x[rows]
+    return _drop({"none": torch.clone, "relu": F.relu, "elu": F.elu}[activation](x), dropout)
+
+
+def activate_backward(out: Tensor, grad: Tensor, activation: str, dropout: Dropout | None) -> Tensor:
+    """The gradient for `activate`'s rows, from its output alone."""
+    undropped = out if dropout is None else out * (1 - dropout.rate)
+    negative_slope = {"none": 1.0, "relu": 0.0, "elu": undropped + 1}[activation]
+    return _drop(torch.where(out > 0, grad, grad * negative_slope), dropout)
+
+
+def sample(
+    graph: Topology,
+    nodes: Tensor,
+    offsets: Tensor,
+    num_slots: int,
+    self_loops: bool,
+    fanout: int | None,
+    key: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """Fill each node's slots with itself, then its chosen in-edges, then EMPTY. Returns nodes and edge ids.
+
+    A node with more than `fanout` in-edges gets a uniform subset of them, by Floyd's algorithm. The edge id
+    of an empty slot is that of the self slot.
+    """
+    slots = torch.arange(num_slots, device=nodes.device)
+    owner = torch.searchsorted(offsets[1:], slots, right=True)
+    place = slots - offsets[owner] - int(self_loops)
+    degrees = graph.degrees(nodes)
+    is_edge = (place >= 0) & (place < (degrees if fanout is None else degrees.clamp(max=fanout))[owner])
+    choice = place
+    if fanout is not None and key is not None:
+        drawn = _floyd(stream_of(key, nodes.long()), degrees, fanout)[owner, place.clamp(0, fanout - 1)]
+        choice = torch.where(degrees[owner] > fanout, drawn, place)
+    own = nodes[owner]
+    edge_ids = torch.where(is_edge, graph.offsets[own] + choice, own.long() + graph.num_edges)
+    neighbours = graph.neighbours[edge_ids * is_edge] if graph.num_edges else own
+    return torch.where(is_edge, neighbours, torch.where(place < 0, own, EMPTY)), edge_ids
+
+
+def _floyd(streams: Tensor, degrees: Tensor, fanout: int) -> Tensor:
+    chosen = streams.new_empty(len(streams), fanout)
+    for turn in range(fanout):
+        last = degrees - fanout + turn
+        draw = (bits_at(streams, torch.full_like(streams, turn)) * (last + 1)) >> 32
+        chosen[:, turn] = torch.where((chosen[:, :turn] == draw[:, None]).any(1), last, draw)
+    return chosen

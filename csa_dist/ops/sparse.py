@@ -1,0 +1,143 @@
+"""The differentiable operations on a block. Aggregation and the edge product are each other's gradient."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from csa_dist.ops.backend import backend_for, kernels
+from csa_dist.ops.block import Block
+
+
+def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
+    """[slots, heads] and [sources, 1|heads, width] -> [destinations, heads, width]."""
+    return _Aggregate.apply(block, weights, values)
+
+
+def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
+    """[1|destinations, heads, width] and [sources, 1|heads, width] -> [slots, heads]."""
+    return _EdgeDot.apply(block, queries, keys)
+
+
+def softmax(block: Block, scores: Tensor) -> Tensor:
+    """Normalise [slots, heads] over each destination's slots."""
+    return _Softmax.apply(block, scores)
+
+
+def edge_scores(block: Block, queries: Tensor, keys: Tensor, shifts: Tensor, slope: float) -> Tensor:
+    """LeakyReLU(query . key + shift) for each slot; `shifts` is [destinations, heads]."""
+    return F.leaky_relu(edge_dot(block, queries, keys) + block.spread(shifts), slope)
+
+
+def attend(block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float) -> Tensor:
+    """Aggregate `values` by the softmax of their own `edge_scores`.
+
+    A CPU waits on each randomly placed row, so there one fused kernel fetches it once for all three stages.
+    """
+    if backend_for(values) == "cpu":
+        return _Attend.apply(block, queries, values, shifts, slope)
+    return aggregate(block, softmax(block, edge_scores(block, queries, values, shifts, slope)), values)
+
+
+def split_own(block: Block, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the input rows, for reading by edge, and the destinations' own rows among them.
+
+    Slicing would do the same, but its gradient is a second dense array of mostly zeros. Here it is added
+    into the first result's gradient in place, so hand that result only to the operations of this package.
+    """
+    return _SplitOwn.apply(block, rows)
+
+
+class _Aggregate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, block: Block, weights: Tensor, values: Tensor) -> Tensor:
+        ctx.block, ctx.kernels = block, kernels(values)
+        ctx.save_for_backward(weights, values)
+        return ctx.kernels.aggregate(block, weights, values)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        weights, values = ctx.saved_tensors
+        _, for_weights, for_values = ctx.needs_input_grad
+        return (
+            None,
+            ctx.kernels.edge_dot(ctx.block, grad, values) if for_weights else None,
+            ctx.kernels.scatter(ctx.block, weights, grad, values.shape[1]) if for_values else None,
+        )
+
+
+class _EdgeDot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, block: Block, queries: Tensor, keys: Tensor) -> Tensor:
+        ctx.block, ctx.kernels = block, kernels(keys)
+        ctx.save_for_backward(queries, keys)
+        return ctx.kernels.edge_dot(block, queries, keys)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries, keys = ctx.saved_tensors
+        _, for_queries, for_keys = ctx.needs_input_grad
+        return (
+            None,
+            ctx.kernels.aggregate(ctx.block, grad, keys).sum_to_size(queries.shape) if for_queries else None,
+            ctx.kernels.scatter(ctx.block, grad, queries, keys.shape[1]) if for_keys else None,
+        )
+
+
+class _Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, block: Block, scores: Tensor) -> Tensor:
+        ctx.block, ctx.kernels = block, kernels(scores)
+        weights = ctx.kernels.softmax(block, scores)
+        ctx.save_for_backward(weights)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, ctx.kernels.softmax_backward(ctx.block, *ctx.saved_tensors, grad)
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float
+    ) -> Tensor:
+        ctx.block, ctx.kernels, ctx.slope = block, kernels(values), slope
+        out, scores, weights = ctx.kernels.attend(block, queries, values, shifts, slope)
+        ctx.save_for_backward(queries, values, scores, weights)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries, values, scores, weights = ctx.saved_tensors
+        grad_dots, grad_queries, grad_shifts = ctx.kernels.attend_backward(
+            ctx.block, queries, values, scores, weights, grad, ctx.slope
+        )
+        grad_values = None
+        if ctx.needs_input_grad[2]:
+            grad_values = ctx.kernels.scatter(ctx.block, weights, grad, values.shape[1])
+            grad_values = ctx.kernels.scatter(ctx.block, grad_dots, queries, values.shape[1], grad_values)
+        return None, grad_queries, grad_values, grad_shifts, None
+
+
+class _SplitOwn(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, block: Block, rows: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.block, ctx.shape = block, rows.shape
+        ctx.set_materialize_grads(False)
+        if block.own_rows is None:
+            return rows.view_as(rows), rows[: block.num_destinations]
+        own = kernels(rows).activate(rows.flatten(1), "none", None, block.own_rows)
+        return rows.view_as(rows), own.unflatten(1, rows.shape[1:])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None, grad_own: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad_own is None:
+            return None, grad
+        grad = grad_own.new_zeros(ctx.shape) if grad is None else grad
+        if ctx.block.own_rows is None:
+            grad[: len(grad_own)] += grad_own
+        else:
+            grad.index_add_(0, ctx.block.own_rows.long(), grad_own)
+        return None, grad

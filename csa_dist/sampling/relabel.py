@@ -1,0 +1,57 @@
+"""Give a block's sources their own input rows: each node once, the destinations first."""
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from csa_dist.ops import EMPTY
+
+
+class Relabeller:
+    def __init__(self, num_nodes: int) -> None:
+        self._marks = np.zeros(num_nodes, np.int32)
+
+    def __call__(self, nodes: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the input rows' nodes, and the input row of each of `neighbours`."""
+        found = _relabel(nodes.cpu().numpy(), neighbours.cpu().numpy(), self._marks)
+        source_nodes, sources = (torch.from_numpy(array).to(nodes.device) for array in found)
+        return source_nodes, sources
+
+
+@njit(cache=True, nogil=True)
+def _relabel(nodes: np.ndarray, neighbours: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`marks` holds each met node's row plus one, and is all zeros before and after."""
+    source_nodes = np.empty(len(nodes) + min(len(neighbours), len(marks)), np.int32)
+    count = 0
+    for node in nodes:
+        source_nodes[count] = node
+        count += 1
+        marks[node] = count
+    sources = np.full(len(neighbours), EMPTY, np.int32)
+    for slot, node in enumerate(neighbours):
+        if node != EMPTY:
+            if marks[node] == 0:
+                source_nodes[count] = node
+                count += 1
+                marks[node] = count
+            sources[slot] = marks[node] - 1
+    for node in source_nodes[:count]:
+        marks[node] = 0
+    return source_nodes[:count], sources
+
+
+def without_merging(
+    nodes: Tensor, neighbours: Tensor, slots_each: int, self_loops: bool
+) -> tuple[Tensor, Tensor]:
+    """The same for a padded block, in fixed shapes: a row for every slot, however often its node recurs.
+
+    Draws are keyed by node, so the copies of a node all compute the same. An empty slot's row repeats its
+    destination, and nothing reads it.
+    """
+    drawn = neighbours.view(len(nodes), slots_each)[:, int(self_loops) :]
+    rows = torch.arange(len(nodes) + drawn.numel(), dtype=torch.int32, device=nodes.device)
+    sources = torch.where(drawn == EMPTY, EMPTY, rows[len(nodes) :].view_as(drawn))
+    if self_loops:
+        sources = torch.cat([rows[: len(nodes), None], sources], 1)
+    return torch.cat([nodes, torch.where(drawn == EMPTY, nodes[:, None], drawn).flatten()]), sources.flatten()

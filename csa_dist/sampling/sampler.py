@@ -1,0 +1,72 @@
+"""From seeds to one block for each layer."""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from csa_dist.ops import Block, Draws, Purpose, Topology, kernels
+from csa_dist.sampling.relabel import Relabeller, without_merging
+
+
+class Sampler:
+    """Samples neighbours afresh for each layer. With `padded`, all shapes follow from the number of seeds."""
+
+    def __init__(self, graph: Topology, self_loops: bool, padded: bool = False) -> None:
+        self.graph, self.self_loops, self.padded = graph, self_loops, padded
+        self._relabel = Relabeller(graph.num_nodes)
+
+    def blocks(
+        self, seeds: Tensor, fanouts: list[int | None], draws: Draws | None, in_place: bool
+    ) -> list[Block]:
+        """The first layer's block comes first, but `fanouts` counts hops from the seeds; None takes all.
+
+        With `in_place`, the first layer reads the feature table where it lies, and gets no rows of its own.
+        """
+        blocks: list[Block] = []
+        nodes = seeds
+        for layer, fanout in zip(reversed(range(len(fanouts))), fanouts, strict=True):
+            key = draws.key(Purpose.SAMPLING, layer) if draws else None
+            block = self.in_edges(nodes, fanout, key)
+            if layer > 0 or not in_place:
+                block = self.with_own_rows(block)
+                assert block.source_nodes is not None
+                nodes = block.source_nodes
+            blocks.insert(0, block)
+        return blocks
+
+    def in_edges(
+        self, nodes: Tensor, fanout: int | None = None, key: Tensor | None = None, capacity: int | None = None
+    ) -> Block:
+        """A block over the whole graph's rows. `capacity` pads all in-edges to a fixed number of slots."""
+        slots_each = fanout + self.self_loops if self.padded and fanout else None
+        if slots_each:
+            offsets = torch.arange(len(nodes) + 1, device=nodes.device) * slots_each
+            num_slots = len(nodes) * slots_each
+        else:
+            degrees = self.graph.degrees(nodes)
+            counts = (degrees if fanout is None else degrees.clamp(max=fanout)) + self.self_loops
+            offsets = F.pad(counts.cumsum(0), (1, 0))
+            num_slots = int(offsets[-1]) if capacity is None else capacity
+            offsets[-1:].fill_(num_slots)
+        sources, edge_ids = kernels(nodes).sample(
+            self.graph, nodes, offsets, num_slots, self.self_loops, fanout, key
+        )
+        return Block(self.graph, nodes, offsets, sources, edge_ids, None, nodes, slots_each)
+
+    def with_own_rows(self, block: Block) -> Block:
+        """Turn a block over the whole graph's rows into one over just the rows that it reads."""
+        if block.slots_each:
+            source_nodes, sources = without_merging(
+                block.nodes, block.sources, block.slots_each, self.self_loops
+            )
+        else:
+            source_nodes, sources = self._relabel(block.nodes, block.sources)
+        return replace(block, sources=sources, source_nodes=source_nodes, own_rows=None)
+
+
+def fanouts_by_hop(fanout: list[int] | None, layers: int) -> list[int | None]:
+    """A configuration's fan-out, spelled out for each hop."""
+    hops: list[int | None] = [None] if fanout is None else [*fanout]
+    return hops * layers if len(hops) == 1 else hops
