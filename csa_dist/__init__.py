@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from csa_dist.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from csa_dist.commands.jobs import jobs
     from csa_dist.commands.prepare import prepare
+    from csa_dist.commands.submit import submit
     from csa_dist.commands.train import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "prepare", "train"]
+__all__ = ["InputError", "RunError", "jobs", "prepare", "submit", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,9 @@
 """Folders on a local disk or at any fsspec URL, whose files appear whole or not at all."""
 
+import errno
 import os
 import posixpath
+import re
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +16,31 @@ from csa_dist.errors import InputError
 
 Location = str | os.PathLike[str]
 
+SECRET = re.compile(
+    r"://[^/@:]*:(?!\d+/)[^@]{1,512}@|[?&][\w-]{0,32}(sig|signature|token|key|secret|password)=",
+    re.IGNORECASE,
+)
+
 
 def cache_home() -> Path:
     """Where this machine keeps downloads and prepared graphs."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "csa-dist"
     return Path(os.environ.get("CSA_DIST_CACHE") or default).absolute()
+
+
+def refuse_secrets(text: str) -> None:
+    """Locations end up in logs and saved configurations, so none may hold a password or a signature."""
+    if "://" in text and SECRET.search(text):
+        raise InputError(
+            "A URL holds a password, token or signature, which would be logged and saved. Give credentials "
+            "through the environment, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+
+
+def _s3(url: str) -> tuple[AbstractFileSystem, str]:
+    from csa_dist.s3 import PatientS3  # slow to import
+
+    return PatientS3(), url.partition("://")[2]
 
 
 @dataclass(frozen=True)
@@ -28,8 +50,10 @@ class Folder:
 
     @classmethod
     def at(cls, location: Location) -> "Folder":
+        url = os.fspath(location)
+        refuse_secrets(url)
         try:
-            fs, path = url_to_fs(os.fspath(location))
+            fs, path = _s3(url) if url.startswith(("s3://", "s3a://")) else url_to_fs(url)
         except (ValueError, ImportError) as error:
             raise InputError(f"Cannot use {location}: {error}") from error
         return cls(fs, path.rstrip("/") or "/")
@@ -80,6 +104,21 @@ class Folder:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+    def create(self, name: str, content: bytes) -> bool:
+        """Write a file unless it exists, and say whether it now holds `content`. Of rivals, one wins."""
+        if self.is_local:
+            self.fs.makedirs(self.path, exist_ok=True)
+        try:
+            if self.is_local:
+                with Path(self.file(name)).open("xb") as file:
+                    file.write(content)
+            else:
+                self.fs.pipe_file(self.file(name), content, mode="create")
+        except OSError as error:  # not every object store's refusal arrives as FileExistsError
+            if error.errno == errno.ENOSPC or not self.has(name):
+                raise
+        return self.read(name) == content
 
     def append(self, name: str, line: str) -> None:
         """Add a line to an existing file. Object stores cannot append, so there it is written anew."""

@@ -1,0 +1,134 @@
+"""`csa_dist.submit`, and its other half, which checks the job on the cluster before it runs."""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from csa_dist import __version__
+from csa_dist.cli.parsing import parse
+from csa_dist.commands.jobs import jobs
+from csa_dist.config import load_config, read_yaml
+from csa_dist.console import console
+from csa_dist.errors import InputError, suggest
+from csa_dist.service.jobs import Job
+from csa_dist.storage import Folder, refuse_secrets
+
+COMMANDS = ("train", "compare", "tune", "prepare", "predict")
+UPLOADED = ("recipe", "space")
+NAME_OR_PATH = ("source", "data.source", "graph")
+PATHS = ("out", "root", "data.root", "run", "nodes", "edges", "splits", "like", *NAME_OR_PATH)
+ACCEPTED = "The cluster accepted the job."
+
+
+def submit(command: Sequence[str], address: str | None = None, follow: bool = True) -> Job:
+    """Run a command line, such as ["train", "demo", "--out", "s3://bucket/run"], as a job on a cluster.
+
+    A local recipe or search space is uploaded; every other path must be one that the cluster sees.
+
+    Args:
+        address: The Ray dashboard's URL. See `csa_dist.jobs` for the default and the token.
+        follow: Print the log until the job ends, and raise if it fails or is stopped. Otherwise return as
+            soon as the cluster has checked the job.
+    """
+    command = [str(argument) for argument in command]
+    parameters = _parameters(command)
+    for name, location in _locations(parameters):
+        _refuse_relative(name, location)
+    uploads = _uploads(parameters)
+    cluster = jobs(address)
+    ours, theirs = version("ray"), cluster.client.ray_version
+    if ours.split(".")[:2] != theirs.split(".")[:2]:
+        raise InputError(
+            f"The cluster runs Ray {theirs}, and csa-dist needs {ours}. Install it on every node."
+        )
+
+    job_id = f"{command[0]}-{secrets.token_hex(4)}"
+    arguments = _with_uploads(command, uploads)
+    files = {uploaded: Path(local).read_bytes() for local, uploaded in uploads.items()}
+    entrypoint = ["csa-dist", "run-job", "--client", __version__, "--", *arguments]
+    cluster.client.submit(job_id, entrypoint, command, files)
+    console.print(f"Submitted {job_id} to {cluster.client.address}")
+    if follow:
+        return cluster.follow(job_id)
+    return cluster.follow(job_id, show=len, until=lambda log: ACCEPTED in log)
+
+
+@contextmanager
+def accepted(command: Sequence[str], client_version: str) -> Iterator[None]:
+    """On the cluster: refuse a job that cannot work there, and otherwise stay connected while it runs."""
+    if client_version != __version__:
+        raise InputError(
+            f"The cluster runs csa-dist {__version__}, and the job came from {client_version}. "
+            "Install the same version on both."
+        )
+    from csa_dist.service.runtime import connect
+    from csa_dist.service.sharing import check_shared
+
+    parameters = _parameters(command)
+    inputs = {(name, location) for name, location in _locations(parameters) if name != "out"}
+    with connect(None):
+        check_shared(parameters["out"], [location for name, location in inputs if name == "data.source"])
+        for name, location in inputs:  # only the driver reads the others
+            found = Folder.at(location)
+            if not name.endswith("root") and not found.fs.exists(found.path):
+                raise InputError(f"The cluster's head cannot see {location}. Copy it to shared storage.")
+        console.print(ACCEPTED)
+        yield
+
+
+def _parameters(command: Sequence[str]) -> dict[str, Any]:
+    for argument in command:
+        refuse_secrets(argument)
+    if not command or command[0] not in COMMANDS:
+        hint = suggest(command[0], COMMANDS) if command else ""
+        raise InputError(f"submit runs one of {', '.join(COMMANDS)}, given after `--`.{hint}")
+    parameters = parse(command[0], command[1:])
+    if "recipe" in parameters:
+        config = load_config(parameters["recipe"], parameters.get("overrides") or ())
+        parameters |= {"data.source": config.data.source, "data.root": config.data.root}
+    return parameters
+
+
+def _locations(parameters: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The parameters that are paths or URLs. A data set's name is neither."""
+    for name in PATHS:
+        value = parameters.get(name) or ()
+        for location in map(str, value if isinstance(value, list | tuple) else [value]):
+            if name not in NAME_OR_PATH or "/" in location or not _is_data_set(location):
+                yield name, location
+
+
+def _is_data_set(name: str) -> bool:
+    if not Path(name).exists():
+        return True
+    from csa_dist.graph.sources import NAMES  # slow to import
+
+    return name.lower().replace("_", "-") in NAMES
+
+
+def _refuse_relative(name: str, location: str) -> None:
+    scheme, is_url, _ = location.partition("://")
+    if (is_url and scheme != "memory") or location.startswith("/"):
+        return
+    fate = "would be discarded with the job's working folder" if name == "out" else "is not on the cluster"
+    raise InputError(
+        f"'{location}' {fate}. Give {name} as a URL such as s3://bucket/name, or as an absolute path "
+        "that every node mounts."
+    )
+
+
+def _uploads(parameters: Mapping[str, Any]) -> dict[str, str]:
+    """The local files to send, and their names in the job's folder."""
+    local = {name: str(parameters[name]) for name in UPLOADED if Path(parameters.get(name) or "").is_file()}
+    for path in local.values():
+        read_yaml(path)  # refuses what is too large, or no YAML
+        for line in Path(path).read_text(errors="replace").splitlines():
+            refuse_secrets(line)
+    return {path: f"{name}/{Path(path).name}" for name, path in local.items()}
+
+
+def _with_uploads(command: Sequence[str], uploads: Mapping[str, str]) -> list[str]:
+    return [command[0], *(uploads.get(argument, argument) for argument in command[1:])]
