@@ -1,0 +1,46 @@
+# Build from the repository's root:
+#   docker build -f docker/Dockerfile --target cpu -t csa-dist:cpu .
+#   docker build -f docker/Dockerfile --target cuda -t csa-dist:cuda .
+
+FROM python:3.12-slim-bookworm AS base
+ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
+# wget is for KubeRay's probes.
+RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 csa \
+    && install -d -o csa -g csa /srv/shared /srv/cache /srv/token
+ENV CSA_DIST_CONTAINER=1 CSA_DIST_CACHE=/srv/cache NUMBA_CACHE_DIR=/srv/cache/numba
+
+# The list of dependencies stays the same when other settings or the source change, and so do their layers.
+FROM base AS source
+WORKDIR /source
+COPY pyproject.toml README.md ./
+RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > /requirements.txt
+COPY . .
+RUN pip wheel --no-deps --wheel-dir /wheel .
+
+FROM base AS cpu
+RUN pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+COPY --from=source /requirements.txt /opt/requirements.txt
+RUN pip install -r /opt/requirements.txt
+RUN --mount=from=source,source=/wheel,target=/wheel pip install --no-deps /wheel/*.whl
+COPY docker/entrypoint.sh /usr/local/bin/csa-dist-node
+USER csa
+WORKDIR /home/csa
+ENTRYPOINT ["csa-dist-node"]
+CMD ["csa-dist", "--help"]
+
+# torch's wheel brings CUDA, NCCL and Triton; the host supplies the driver. Triton needs a C compiler.
+FROM base AS cuda
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev ibverbs-providers libibverbs1 \
+    && rm -rf /var/lib/apt/lists/*
+RUN pip install torch==2.13.0
+COPY --from=source /requirements.txt /opt/requirements.txt
+RUN pip install -r /opt/requirements.txt
+RUN --mount=from=source,source=/wheel,target=/wheel pip install --no-deps /wheel/*.whl
+COPY docker/entrypoint.sh /usr/local/bin/csa-dist-node
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility TRITON_CACHE_DIR=/srv/cache/triton \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+USER csa
+WORKDIR /home/csa
+ENTRYPOINT ["csa-dist-node"]
+CMD ["csa-dist", "--help"]

@@ -1,0 +1,89 @@
+"""docker/compose.yaml brought up on namespace hosts, with its own commands, environment and volumes."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from unittest.mock import patch
+
+from tests.cluster.hosts import Network
+from tests.cluster.s3 import make_bucket, start_s3
+
+DOCKER = Path(__file__).parents[2] / "docker"
+ENTRYPOINT = DOCKER / "entrypoint.sh"
+
+
+def resolved_compose(*overrides):
+    files = [part for name in ("compose.yaml", *overrides) for part in ("-f", DOCKER / name)]
+    return json.loads(subprocess.check_output(["docker-compose", *files, "config", "--format", "json"]))
+
+
+class Cluster:
+    def __init__(self, network, s3):
+        self.network, self.s3 = network, s3
+        self._services = resolved_compose()["services"]
+        self._numbers = count(1)
+        self.shared = network.folder / "volumes/shared"
+        self.head = self._start("head", "head")
+        self.workers = []
+        self.restore()
+        self.address = f"http://{self.head.address}:8265"
+        self.token = (network.folder / "volumes/token/auth_token").read_text().strip()
+
+    def _start(self, service_name, name):
+        service = self._services[service_name]
+        volumes = {
+            volume["target"]: self.network.folder
+            / (f"volumes/{volume['source']}" if "source" in volume else f"{name}/cache")
+            for volume in service["volumes"]
+        }
+        environment = {key: value for key, value in service["environment"].items() if value is not None}
+        host = self.network.add(name, environment | {"CSA_DIST_CONTAINER": "1"}, volumes)
+        host.start(ENTRYPOINT, *service["command"])
+        return host
+
+    def is_healthy(self, host):
+        service = self._services["head" if host is self.head else "worker"]
+        return host.run(ENTRYPOINT, *service["healthcheck"]["test"][2:]).returncode == 0
+
+    def restore(self):
+        """Replace dead workers, as compose's restart policy does, and wait until all are healthy."""
+        self.workers = [host for host in self.workers if host.is_up]
+        while len(self.workers) < self._services["worker"]["deploy"]["replicas"]:
+            self.workers.append(self._start("worker", f"worker-{next(self._numbers)}"))
+        for host in (self.head, *self.workers):
+            host.wait_until(lambda host=host: self.is_healthy(host))
+
+    def start(self, *arguments, cwd=None, **environment):
+        """Start `csa-dist` outside the cluster, as a user who has the token."""
+        access = {"RAY_API_SERVER_ADDRESS": self.address, "RAY_AUTH_TOKEN": self.token}
+        return subprocess.Popen(
+            [sys.executable, "-m", "csa_dist", *map(str, arguments)],
+            env=os.environ | access | {"HOME": str(self.network.folder)} | environment,
+            cwd=cwd,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run(self, *arguments, **options):
+        """Its exit status and output."""
+        return finish(self.start(*arguments, **options))
+
+
+def finish(process, seconds=180):
+    output, _ = process.communicate(timeout=seconds)
+    return process.returncode, output
+
+
+@contextmanager
+def running_cluster(folder):
+    with Network(folder) as network:
+        s3, credentials = start_s3(network)
+        with patch.dict(os.environ, credentials, AWS_EC2_METADATA_DISABLED="true"):
+            cluster = Cluster(network, s3)
+            make_bucket(s3)
+            yield cluster

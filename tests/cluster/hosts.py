@@ -1,0 +1,147 @@
+"""Machines made of Linux namespaces, on a network that has no route out."""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from tests.waiting import wait_for
+
+BRIDGE = "csa0"
+SUBNET = "192.0.2"
+_numbers = count(2)
+
+
+def ip(arguments):
+    subprocess.run(["ip", *arguments.split()], check=True)
+
+
+def is_isolated():
+    """Whether this process has a network of its own to rewire, as under scripts/isolated."""
+    return sys.platform == "linux" and os.geteuid() == 0 and set(psutil.net_if_addrs()) <= {"lo", BRIDGE}
+
+
+def has_listener(address, port):
+    with suppress(OSError), socket.create_connection((address, port), 1):
+        return True
+    return False
+
+
+class Network:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.hosts = []
+        self.names = self.folder / "hosts"
+        self.names.write_text("127.0.0.1 localhost\n")
+
+    def __enter__(self):
+        ip(f"link add {BRIDGE} up address 02:00:00:00:00:01 type bridge")
+        ip(f"address add {SUBNET}.1/24 dev {BRIDGE}")
+        return self
+
+    def __exit__(self, *_):
+        for host in self.hosts:
+            host.kill()
+        ip(f"link delete {BRIDGE}")
+
+    def add(self, name, environment=None, volumes=None):
+        """Boot a host. `volumes` maps paths under /srv, which is otherwise its own, to folders here."""
+        host = Host(self, name, environment or {}, volumes or {})
+        with self.names.open("a") as names:
+            names.write(f"{host.address} {name}\n")
+        self.hosts.append(host)
+        return host
+
+
+class Host:
+    def __init__(self, network, name, environment, volumes):
+        number = next(_numbers)
+        self.name, self.address, self.cable = name, f"{SUBNET}.{number}", f"cable{number}"
+        self.folder = network.folder / name
+        self.log = self.folder / "log"
+        volumes = {"/srv/home": self.folder / "home", "/srv/tmp": self.folder / "tmp"} | volumes
+        for source in (self.folder, *volumes.values()):
+            source.mkdir(parents=True, exist_ok=True)
+        self.environment = {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "HOME": "/srv/home",
+            "RAY_TMPDIR": "/srv/tmp",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        } | environment
+        boot = [
+            f"hostname {name}",
+            "mount -t tmpfs srv /srv",
+            "mount -t tmpfs shm /dev/shm",
+            f"mount --bind {shlex.quote(str(network.names))} /etc/hosts",
+            *(f"mkdir {path} && mount --bind {shlex.quote(str(src))} {path}" for path, src in volumes.items()),
+            "echo booted",
+            "while :; do sleep 3600; done",  # a shell as process 1 reaps orphans
+        ]
+        namespaces = ["--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
+        self._machine = psutil.Popen(
+            ["unshare", *namespaces, "sh", "-ec", "\n".join(boot)], stdout=subprocess.PIPE
+        )
+        with self._machine.stdout as output:
+            assert output.readline() == b"booted\n"
+        (self._init,) = self._machine.children()
+        self._started = []
+        ip(f"link add {self.cable} up master {BRIDGE} type veth peer name eth0 netns {self._init.pid}")
+        wiring = f"ip link set lo up; ip address add {self.address}/24 dev eth0; ip link set eth0 up"
+        self.run("sh", "-ec", wiring).check_returncode()
+
+    def _inside(self, command):
+        return ["nsenter", "-t", str(self._init.pid), "-n", "-u", "-p", "-m", *map(str, command)]
+
+    def run(self, *command):
+        return subprocess.run(
+            self._inside(command), env=self.environment, capture_output=True, text=True, timeout=180
+        )
+
+    def start(self, *command):
+        with self.log.open("a") as log:
+            self._started.append(
+                psutil.Popen(self._inside(command), env=self.environment, stdout=log, stderr=log)
+            )
+        return self._started[-1]
+
+    def processes(self, title):
+        """Those whose command line holds `title`."""
+        found = []
+        for root in (self._init, *self._started):
+            with suppress(psutil.Error):
+                for process in root.children(recursive=True):
+                    with suppress(psutil.Error):
+                        if title in " ".join(process.cmdline()):
+                            found.append(process)
+        return found
+
+    def unplug(self):
+        """Drop every packet in silence: the host's own link stays up."""
+        ip(f"link set {self.cable} nomaster")
+
+    def plug(self):
+        ip(f"link set {self.cable} master {BRIDGE}")
+
+    @property
+    def is_up(self):
+        return self._machine.poll() is None
+
+    def kill(self):
+        """SIGKILL for every process of the host."""
+        if self.is_up:
+            self._init.kill()
+            for process in (*self._started, self._machine):
+                process.wait()
+
+    def wait_until(self, condition):
+        def holds():
+            assert all(process.poll() is None for process in self._started), self.log.read_text()[-3000:]
+            return condition()
+
+        wait_for(holds)
