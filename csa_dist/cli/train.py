@@ -1,3 +1,4 @@
+import signal
 from typing import Annotated
 
 import typer
@@ -16,4 +17,11 @@ def train(
     from csa_dist.config import load_config
 
     config = load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded
-    print(f"{csa_dist.train(config, out=out)} Saved in {out}")
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so that it too frees the folder and the workers
+    try:
+        print(f"{csa_dist.train(config, out=out)} Saved in {out}")
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        raise

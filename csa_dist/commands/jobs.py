@@ -1,7 +1,6 @@
 """`csa_dist.jobs`: the jobs of one cluster."""
 
 from collections.abc import Callable
-from functools import partial
 
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
@@ -16,6 +15,10 @@ def jobs(address: str | None = None) -> "Jobs":
     The token comes from RAY_AUTH_TOKEN, the file at RAY_AUTH_TOKEN_PATH, or ~/.ray/auth_token.
     """
     return Jobs(JobsClient(address))
+
+
+def _print(text: str) -> None:
+    print(text, end="", flush=True)
 
 
 class Jobs:
@@ -39,7 +42,7 @@ class Jobs:
     def follow(
         self,
         job_id: str,
-        show: Callable[[str], object] = partial(print, end="", flush=True),
+        show: Callable[[str], object] = _print,
         until: Callable[[str], bool] = lambda log: False,
     ) -> Job:
         """Show the log until the job ends, and raise unless it succeeded. Ctrl-C leaves the job running."""
@@ -47,9 +50,8 @@ class Jobs:
             job = self.client.follow(job_id, show, until)
         except KeyboardInterrupt:
             where = f"{job_id} --address {self.client.address}"
-            console.print(
-                f"\nDetached; the job goes on.\n  csa-dist jobs logs --follow {where}\n  csa-dist jobs stop {where}"
-            )
+            console.print("\nDetached; the job goes on. To watch it or stop it:")
+            console.print(f"  csa-dist jobs logs --follow {where}\n  csa-dist jobs stop {where}")
             raise
         if job.status == "stopped":
             raise RunError(f"Job {job.id} was stopped. Submit the same command again to resume it.")
@@ -61,6 +63,8 @@ class Jobs:
                 "activated environment."
             )
         if job.exit_status == 2:
-            refusal = self.logs(job_id).rpartition("error: ")[2].strip()
-            raise InputError(f"Job {job.id} was refused: {refusal}")
+            cause = self.logs(job_id).rpartition("error: ")[2].strip()
+            raise InputError(
+                f"Job {job.id} was refused" + (", as above." if show is _print else f": {cause}")
+            )
         raise RunError(f"Job {job.id} failed: {job.message}. Submit the same command again to resume it.")

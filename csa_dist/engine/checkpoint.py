@@ -8,6 +8,7 @@ checkpoints/step-000000385/
 
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from pydantic import BaseModel
@@ -15,7 +16,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from csa_dist.config.schema import SHARDS
-from csa_dist.console import console
+from csa_dist.engine.progress import note
 from csa_dist.engine.state import RunState
 from csa_dist.engine.trainer import Trainer
 from csa_dist.errors import RunError
@@ -24,6 +25,7 @@ from csa_dist.storage import Folder
 FORMAT = 1
 MANIFEST, SHARED = "manifest.json", "state.safetensors"
 FILES = [*(f"history-{shard:02}.safetensors" for shard in range(SHARDS)), SHARED]
+FILES_AT_ONCE = 8  # each write mostly waits, for the disk or the network
 
 
 class Manifest(BaseModel):
@@ -34,7 +36,7 @@ class Manifest(BaseModel):
 
 class Checkpoints:
     def __init__(self, run: Folder) -> None:
-        self.folder = run / "checkpoints"
+        self._run, self.folder = run, run / "checkpoints"
 
     def steps(self) -> list[int]:
         """The committed checkpoints, newest first."""
@@ -45,11 +47,17 @@ class Checkpoints:
         trainer.check_finite()
         group, step = trainer.group, trainer.state.step
         target = self.folder / _name(step)
-        checksums = torch.zeros(len(FILES), dtype=torch.int64)
-        for name, tensors in _files(trainer, with_shared=group.leads).items():
-            content = save({key: tensor.to("cpu", copy=True) for key, tensor in tensors.items()})
+        files = _files(trainer, with_shared=group.leads)
+
+        def write(name: str) -> int:
+            if name not in files:
+                return 0
+            content = save({key: tensor.to("cpu", copy=True) for key, tensor in files[name].items()})
             target.write(name, content)
-            checksums[FILES.index(name)] = zlib.crc32(content)
+            return zlib.crc32(content)
+
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            checksums = torch.tensor(list(pool.map(write, FILES)))
         written = dict(zip(FILES, group.sum_(checksums.to(group.device)).tolist(), strict=True))
         if group.leads:
             names = FILES if trainer.step.history.stores else [SHARED]
@@ -62,42 +70,50 @@ class Checkpoints:
 
         Steps are repeatable, so going back to an older checkpoint costs time but changes no result.
         """
-        steps, problem = self.steps(), None
+        steps, group = self.steps(), trainer.group
+        problems: list[str] = []
         for step in steps:
-            problem = self._load(trainer, self.folder / _name(step))
-            if problem:
-                console.print(f"The checkpoint of step {step} cannot be used: {problem}.")
-            if not trainer.group.any(problem is not None):
+            problem = group.first(self._load(trainer, self.folder / _name(step)))
+            if problem is None:
+                if group.leads:
+                    for broken, cause in zip(steps, problems, strict=False):
+                        note(self._run, f"The checkpoint of step {broken} cannot be used: {cause}.")
+                        self._remove(broken)  # or it would count as one of those that are kept
                 return True
+            problems.append(problem)
         if steps:
             raise RunError(
-                f"No checkpoint in {self.folder} is whole: {problem or 'a history shard is unreadable'}. "
+                f"No checkpoint in {self.folder} is whole: in {_name(steps[0])}, {problems[0]}. "
                 "Restore the files, or remove that folder to train again from the start."
             )
         return False
 
     def _load(self, trainer: Trainer, source: Folder) -> str | None:
         """Return what is wrong with the checkpoint, if anything is."""
-        name = MANIFEST
         try:
             manifest = Manifest.model_validate_json(source.read(MANIFEST))
-            if manifest.format != FORMAT:
-                raise RunError(
-                    f"{source} has checkpoint format {manifest.format}. Upgrade csa-dist to read it."
-                )
-            for name, views in _files(trainer, with_shared=True).items():
+        except (FileNotFoundError, ValueError):
+            return f"{MANIFEST} is damaged"
+        if manifest.format != FORMAT:
+            raise RunError(f"{source} has checkpoint format {manifest.format}. Upgrade csa-dist to read it.")
+        files = _files(trainer, with_shared=True)
+
+        def read(name: str) -> str | None:
+            try:
                 content = source.read(name)
-                if zlib.crc32(content) != manifest.checksums[name]:
-                    return f"{name} is damaged"
-                stored = load(content)
-                for key, view in views.items():
-                    view.copy_(stored[key])
-        except FileNotFoundError:
-            return f"{name} is missing"
-        except (ValueError, KeyError):
-            return f"{name} is damaged"
+            except FileNotFoundError:
+                return f"{name} is missing"
+            if zlib.crc32(content) != manifest.checksums.get(name):
+                return f"{name} is damaged"
+            stored = load(content)
+            for key, view in files[name].items():
+                view.detach().copy_(stored[key])
+            return None
+
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            problem = next(filter(None, pool.map(read, files)), None)
         trainer.state = manifest.state
-        return None
+        return problem
 
     def _all_steps(self) -> list[int]:
         found = (re.fullmatch(r"step-(\d+)", name) for name in self.folder.names())
@@ -108,8 +124,11 @@ class Checkpoints:
         kept = [step for step in self.steps() if step <= newest][:keep]
         for step in self._all_steps():
             if step not in kept:
-                (self.folder / _name(step)).remove(MANIFEST)
-                self.folder.remove(_name(step))
+                self._remove(step)
+
+    def _remove(self, step: int) -> None:
+        (self.folder / _name(step)).remove(MANIFEST)
+        self.folder.remove(_name(step))
 
 
 def _name(step: int) -> str:

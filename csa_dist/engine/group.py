@@ -36,6 +36,13 @@ class Group:
     def any(self, flag: bool) -> bool:
         return flag if self.size == 1 else bool(self.sum_(torch.tensor([float(flag)], device=self.device)))
 
+    def first(self, text: str | None) -> str | None:
+        """The text of the lowest rank that has one."""
+        texts = [text] * self.size
+        if self.size > 1:
+            dist.all_gather_object(texts, text)
+        return next(filter(None, texts), None)
+
     def share(self, count: int) -> slice:
         """This worker's part of `count` like things."""
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)

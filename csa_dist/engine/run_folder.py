@@ -1,12 +1,8 @@
 """The folder that a run writes, and the rules for starting in one that was written before."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 from safetensors.torch import load, save
 
@@ -41,29 +37,15 @@ class RunFolder:
 
     def check_usable(self) -> None:
         """Refuse a place that holds something other than a run."""
-        if self.folder.fs.isfile(self.folder.path):
+        try:
+            is_file = self.folder.fs.isfile(self.folder.path)
+            names = [] if is_file else [name for name in self.folder.names() if not name.startswith(".")]
+        except OSError as error:
+            raise InputError(f"Cannot use {self.folder}: {error.strerror or error}.") from None
+        if is_file:
             raise InputError(f"{self.folder} is a file. --out needs a folder.")
-        names = [name for name in self.folder.names() if not name.startswith(".")]
         if names and MANIFEST not in names:
             raise InputError(f"{self.folder} holds other files, such as {names[0]}. Give --out a new folder.")
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep other runs out while this one writes."""
-        if not self.folder.is_local:
-            yield
-            return
-        try:
-            Path(self.folder.path).mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.folder.file(".lock")).acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"Another run is writing {self.folder}. Wait for it, or use another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
-        with lock:
-            yield
 
     def begin(self, config: Config, graph: Graph, graph_location: str, planned_steps: int) -> Result | None:
         """Start the run or agree to resume it. If it is finished already, return its result."""

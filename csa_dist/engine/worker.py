@@ -3,42 +3,64 @@
 import time
 
 from csa_dist.config import Config
-from csa_dist.console import console
+from csa_dist.engine.fence import Fence
 from csa_dist.engine.group import Group
-from csa_dist.engine.progress import Poster
+from csa_dist.engine.progress import Poster, note
 from csa_dist.engine.run_folder import RunFolder
 from csa_dist.engine.state import Result
 from csa_dist.engine.trainer import Trainer
-from csa_dist.graph import open_graph
+from csa_dist.graph import Graph
 
 TRAINING_PER_CHECKPOINT = 30
-"""An epoch ends without a checkpoint unless this many times the last one's cost has passed since it."""
+"""A checkpoint is worth taking once this many times the last one's cost has passed since it."""
+MID_EPOCH_SECONDS = 10
+"""Within an epoch, it also waits this long."""
+STEPS_BETWEEN_VOTES = 16
+"""Workers' clocks differ, so they vote on whether it is time; that costs too much to do at every step."""
 
 
-def work(config: Config, graph_location: str, out: str, group: Group) -> Result:
-    run, trainer = RunFolder(out), Trainer(config, open_graph(graph_location), group)
+def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
+    run, trainer = RunFolder(out), Trainer(config, graph, group)
+    fence = Fence(run.folder, group)
     if run.checkpoints.restore(trainer) and group.leads:
-        console.print(f"Resuming from step {trainer.state.step}.")
+        note(run.folder, f"Resuming from step {trainer.state.step} on {group.size} worker(s).")
     if group.leads:
         run.write_records(trainer.state.records)
-    poster = Poster(run.folder)
-    saved_at, cost = time.monotonic(), 0.0
-    for record in trainer.run():
-        if group.leads:
-            if record:
-                run.add_record(record)
-            poster.post(trainer)
-        waited = time.monotonic() - saved_at
-        last = trainer.state.step == trainer.planned_steps or trainer.state.stopped_early
-        epoch_is_worth_it = record is not None and waited >= TRAINING_PER_CHECKPOINT * cost
-        if group.any(last or epoch_is_worth_it or waited >= config.checkpoint.every_seconds):
-            started = time.monotonic()
-            with trainer.timed("checkpoints"):
-                run.checkpoints.save(trainer)
-            saved_at = time.monotonic()
-            cost = saved_at - started
-    result = trainer.finish()
+    timer = _CheckpointTimer(config.checkpoint.every_seconds, group)
+    with Poster(run.folder) as poster:
+        for record in trainer.run():
+            if group.leads:
+                if record:
+                    fence.check()
+                    run.add_record(record)
+                poster.post(trainer)
+            state = trainer.state
+            last = state.step == trainer.planned_steps or state.stopped_early
+            if last or timer.is_due(state.step, ends_epoch=record is not None):
+                started = time.monotonic()
+                with trainer.timed("checkpoints"):
+                    fence.check()
+                    run.checkpoints.save(trainer)
+                timer.restart(cost=time.monotonic() - started)
+        result = trainer.finish()
     if group.leads:
+        fence.check()
         run.write_records(trainer.state.records)
         run.complete(trainer.network, result)
     return result
+
+
+class _CheckpointTimer:
+    def __init__(self, longest: float, group: Group) -> None:
+        self._longest, self._group = longest, group
+        self._stride = STEPS_BETWEEN_VOTES if longest >= MID_EPOCH_SECONDS and group.size > 1 else 1
+        self.restart(cost=0.0)
+
+    def restart(self, cost: float) -> None:
+        self._since, self._worth_it = time.monotonic(), TRAINING_PER_CHECKPOINT * cost
+
+    def is_due(self, step: int, ends_epoch: bool) -> bool:
+        if step % self._stride and not ends_epoch:
+            return False
+        wait = min(self._longest, max(self._worth_it, 0 if ends_epoch else MID_EPOCH_SECONDS))
+        return self._group.any(time.monotonic() - self._since >= wait)

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -112,3 +113,18 @@ def use_threads(count: int) -> None:
 
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     torch.set_num_threads(count)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """`use_threads` for a while, in a process that is the caller's."""
+    import numba
+    import torch
+
+    for_numba, for_torch = numba.get_num_threads(), torch.get_num_threads()
+    use_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(for_numba)
+        torch.set_num_threads(for_torch)

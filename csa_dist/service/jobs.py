@@ -142,7 +142,8 @@ class JobsClient:
             kinds = {requests.Timeout: "it did not answer", requests.exceptions.SSLError: "TLS failed"}
             cause = next((text for kind, text in kinds.items() if isinstance(error, kind)), "no connection")
             raise UnreachableError(
-                f"Cannot reach a Ray dashboard at {self.address} ({cause}). Start the cluster, or give --address."
+                f"Cannot reach a Ray dashboard at {self.address} ({cause}). "
+                "Start the cluster, or give --address."
             ) from None
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:

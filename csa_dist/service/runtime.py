@@ -34,13 +34,14 @@ def connect(address: str | None) -> Iterator[None]:
         stack.enter_context(patch.dict(os.environ, RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0"))
         # Under `uv run`, Ray would upload the working folder.
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        on_terminate = signal.getsignal(signal.SIGTERM)
         if address is None and not in_job():
             stack.enter_context(embedded_ray())
         else:
             stack.callback(ray.shutdown)
             _join("auto" if in_job() or address is None else address)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own in place
         yield
 
 

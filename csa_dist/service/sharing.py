@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
 import ray
 
 from csa_dist.errors import InputError
@@ -24,8 +25,8 @@ def check_shared(out: str, inputs: Collection[str] = ()) -> None:
     question = (ray.get_runtime_context().get_job_id(), str(target), tuple(str(Folder.at(i)) for i in inputs))
     if question in _passed:
         return
-    if _dies_with_container(target):
-        raise InputError(f"{out} is inside a container, and would be discarded with it. {FIX}")
+    if _would_be_discarded(target):
+        raise InputError(f"{out} would be discarded with its container or job. {FIX}")
     place = _nearest_place(target)
     probe = f".csa-dist-probe-{uuid.uuid4().hex}"
     try:
@@ -52,10 +53,14 @@ def _nearest_place(target: Folder) -> Folder:
     return Folder.at(next(folder for folder in (path, *path.parents) if folder.is_dir()))
 
 
-def _dies_with_container(target: Folder) -> bool:
-    if not (target.is_local and os.environ.get("CSA_DIST_CONTAINER")):
-        return False
-    return Path(_nearest_place(target).path).stat().st_dev == Path("/").stat().st_dev
+def _would_be_discarded(target: Folder) -> bool:
+    """Whether it lies in a job's working folder, or on no volume of a container."""
+    path = Path(target.path).resolve()
+    if not target.is_local or "runtime_resources" in path.parts:
+        return target.is_local
+    volumes = [mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype != "tmpfs"]
+    is_on_volume = any(volume != "/" and path.is_relative_to(volume) for volume in volumes)
+    return "CSA_DIST_CONTAINER" in os.environ and not is_on_volume
 
 
 def _unseen(locations: list[str]) -> tuple[str, list[str]]:

@@ -26,7 +26,6 @@ Result = TypeVar("Result")
 QUEUE_SECONDS = 900
 """How long a first start waits for a busy cluster, or for the autoscaler."""
 RESTART_SECONDS = 30
-COLLECTIVE_SECONDS = 60
 RESUME = "The same command resumes from the last checkpoint."
 
 
@@ -48,7 +47,7 @@ def run_workers(
         failures = 0
         while True:
             try:
-                attempt = partial(work, function, setup, plan, COLLECTIVE_SECONDS)
+                attempt = partial(work, function, setup, plan, cluster.timeout_seconds)
                 return fit(attempt, plan, silent, RESTART_SECONDS if failures else QUEUE_SECONDS)
             except (TrainingFailedError, RayError) as error:
                 failures += 1

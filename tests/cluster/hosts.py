@@ -79,7 +79,10 @@ class Host:
             "mount -t tmpfs srv /srv",
             "mount -t tmpfs shm /dev/shm",
             f"mount --bind {shlex.quote(str(network.names))} /etc/hosts",
-            *(f"mkdir {path} && mount --bind {shlex.quote(str(src))} {path}" for path, src in volumes.items()),
+            *(
+                f"mkdir {path} && mount --bind {shlex.quote(str(src))} {path}"
+                for path, src in volumes.items()
+            ),
             "echo booted",
             "while :; do sleep 3600; done",  # a shell as process 1 reaps orphans
         ]

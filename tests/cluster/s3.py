@@ -11,7 +11,11 @@ BUCKET = "s3://bucket"
 def start_s3(network):
     """Returns its host, and the environment that reaches it."""
     host = network.add("s3")
-    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
+        "actions": ["Admin"],
+    }
     (host.folder / "home/s3.json").write_text(json.dumps({"identities": [identity]}))
     options = "-s3 -s3.config=/srv/home/s3.json -dir=/srv/home -master.volumeSizeLimitMB=1024 -volume.max=0"
     host.start("weed", "server", f"-ip={host.address}", "-master.telemetry=false", *options.split())

@@ -1,0 +1,93 @@
+"""Keeping two runs out of one folder.
+
+A local folder takes a file lock, which the system frees when its holder dies. An object store has no locks,
+so there the holder keeps rewriting a lease, and a rival watches it: a lease that stands still is abandoned.
+No clocks are compared.
+"""
+
+import re
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from csa_dist.console import console
+from csa_dist.errors import InputError, RunError
+from csa_dist.storage import Folder
+
+RENEW_SECONDS = 2.0
+ABANDONED_SECONDS = 15.0
+
+
+def claimed(folder: Folder) -> AbstractContextManager[object]:
+    """Hold `folder` for the length of a `with` block, or raise InputError if a live process holds it."""
+    try:
+        if folder.is_local:
+            Path(folder.path).mkdir(parents=True, exist_ok=True)
+            return FileLock(folder.file(".lock")).acquire(timeout=0)
+        return _renewing(folder, _take_lease(folder))
+    except Timeout:
+        raise _taken(folder) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+
+
+def _taken(folder: Folder) -> InputError:
+    return InputError(f"Another run is writing {folder}. Wait for it, or use another --out.")
+
+
+def _leases(folder: Folder) -> list[str]:
+    return [name for name in folder.names() if re.fullmatch(r"\.lease-\d{6}", name)]
+
+
+def _take_lease(folder: Folder) -> str:
+    """Leases are numbered, so that of two runs that find one abandoned, one alone can create the next."""
+    earlier = _leases(folder)
+    if earlier and _is_renewed(folder, earlier[-1]):
+        raise _taken(folder)
+    name = f".lease-{int(earlier[-1][-6:]) + 1 if earlier else 0:06}"
+    if not folder.create(name, uuid.uuid4().bytes):
+        raise _taken(folder)
+    if not set(_leases(folder)) <= {name, *earlier}:  # the holder left while we watched, and a rival came
+        folder.remove(name)
+        raise _taken(folder)
+    for old in earlier:
+        folder.remove(old)
+    return name
+
+
+def _is_renewed(folder: Folder, name: str) -> bool:
+    with suppress(FileNotFoundError):
+        first = folder.read(name)
+        console.print(
+            f"Watching for up to {ABANDONED_SECONDS:.0f} s whether another run still writes {folder}."
+        )
+        for _ in range(20):
+            time.sleep(ABANDONED_SECONDS / 20)
+            if folder.read(name) != first:
+                return True
+    return False
+
+
+@contextmanager
+def _renewing(folder: Folder, name: str) -> Iterator[None]:
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(RENEW_SECONDS):
+            with suppress(OSError, RunError):
+                folder.write(name, uuid.uuid4().bytes)
+        with suppress(OSError, RunError):
+            folder.remove(name)
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewer.join(timeout=3)  # if the store is away, the lease is left to go stale
