@@ -110,7 +110,10 @@ def _is_free(folder: Path) -> bool:
     """Whether a download may go here: the place is writable and holds nothing of the user's."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         return False
-    return os.access(next(path for path in folder.parents if path.exists()), os.W_OK)
+    nearest = next(path for path in folder.parents if path.exists())
+    return os.access(nearest, os.W_OK) and bool(
+        nearest.stat().st_mode & 0o222
+    )  # the superuser has access to all
 
 
 def _download(data_set: DataSet, draft: Path) -> None:

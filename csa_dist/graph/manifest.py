@@ -1,7 +1,7 @@
 """The file that makes a folder a prepared graph. It is written last, so it names only whole files."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -12,12 +12,12 @@ from csa_dist.storage import Folder, Location
 MANIFEST = "manifest.json"
 FORMAT = "csa-dist-graph"
 VERSION = 1
-FILE_PATTERN = r"^[a-z_]+-[0-9a-f]{16}\.(npy|arrow)$"
-"""Files are named by their content, so a new graph never overwrites one that a run has mapped."""
 
 FieldName = Literal[
     "offsets", "neighbours", "features", "labels", "splits", "edge_types", "edge_weights", "ids"
 ]
+FILE_PATTERN = rf"^({'|'.join(get_args(FieldName))})-[0-9a-f]{{16}}\.(npy|arrow)$"
+"""Files are named by their content, so a new graph never overwrites one that a run has mapped."""
 
 
 class StoredFile(BaseModel):
@@ -48,7 +48,8 @@ def read_manifest(folder: Folder) -> Manifest:
         raise InputError(f"{folder} is not a prepared graph: its {MANIFEST} is another program's.")
     if content.get("version") != VERSION:
         raise InputError(
-            f"{folder} is in graph format {content.get('version')}, and this csa-dist reads format {VERSION}. "
+            f"{folder} is in graph format {content.get('version')}, "
+            f"and this csa-dist reads format {VERSION}. "
             "Upgrade csa-dist, or prepare the graph again."
         )
     try:

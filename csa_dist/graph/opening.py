@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from csa_dist.errors import InputError
-from csa_dist.graph.cache import drafted, file_states, key_of, locked
+from csa_dist.errors import InputError, RunError
+from csa_dist.graph.cache import drafted, explaining_full_disk, file_states, key_of, locked
 from csa_dist.graph.graph import UNLABELLED, Graph, Part
 from csa_dist.graph.manifest import MANIFEST, Manifest, StoredFile, damaged, read_manifest
 from csa_dist.storage import Folder, Location, cache_home
@@ -44,9 +44,12 @@ def open_graph(location: Location) -> Graph:
 
 def _fetch(folder: Folder, file: StoredFile, draft: Path) -> None:
     try:
-        folder.fs.get_file(folder.file(file.name), str(draft / file.name))
+        with explaining_full_disk(draft.parent):
+            folder.fs.get_file(folder.file(file.name), str(draft / file.name))
     except FileNotFoundError:
         raise damaged(folder, f"{file.name} is missing") from None
+    except Exception as error:  # each file system has errors of its own
+        raise RunError(f"Could not fetch {folder}: {error}") from error
 
 
 def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
@@ -84,7 +87,7 @@ def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _map(path: Path, manifest: Manifest) -> Graph:

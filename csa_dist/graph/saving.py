@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from csa_dist.errors import InputError
+from csa_dist.errors import InputError, RunError
 from csa_dist.graph.cache import explaining_full_disk
 from csa_dist.graph.graph import Graph
 from csa_dist.graph.manifest import FILE_PATTERN, MANIFEST, Manifest, StoredFile, read_manifest
@@ -107,9 +107,13 @@ def _describe(field: str, pieces: list[memoryview]) -> StoredFile:
 
 def _write(folder: Folder, name: str, pieces: list[memoryview]) -> None:
     if not folder.is_local:
-        with folder.fs.open(folder.file(name), "wb") as remote:
-            for piece in pieces:
-                remote.write(piece)
+        try:
+            # Without the transaction, an interruption would publish the part written so far.
+            with folder.fs.transaction, folder.fs.open(folder.file(name), "wb") as remote:
+                for piece in pieces:
+                    remote.write(piece)
+        except Exception as error:  # each file system has errors of its own
+            raise RunError(f"Could not write to {folder}: {error!r}") from error
         return
     draft = Path(folder.file(f".{name}.{uuid.uuid4().hex}.partial"))
     draft.parent.mkdir(parents=True, exist_ok=True)

@@ -130,5 +130,6 @@ def _unknown(source: str, path: Path) -> InputError:
             "For your own tables, use `csa-dist prepare --nodes FILE --edges FILE --label COLUMN`."
         )
     return InputError(
-        f"There is no folder or data set '{source}'.{suggest(source, NAMES)}\nThe names are {', '.join(NAMES)}."
+        f"There is no folder or data set '{source}'.{suggest(source, NAMES)}\nThe names are "
+        f"{', '.join(NAMES)}."
     )

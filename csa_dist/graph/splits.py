@@ -45,7 +45,7 @@ def split_from_masks(num_nodes: int, train: np.ndarray, valid: np.ndarray, test:
 def stratified_split(
     labels: np.ndarray, seed: int = 0, shares: tuple[float, float, float] = DEFAULT_SHARES
 ) -> np.ndarray:
-    """Divide each class by `shares`. A class's first node trains, and one of three or more is in every part."""
+    """Divide each class by `shares`. Every class trains, and one of three nodes is in every part."""
     nodes = np.random.default_rng(seed).permutation(np.flatnonzero(labelled_nodes(labels)))
     strata = labels[nodes] if labels.ndim == 1 else _rarest_label(labels[nodes])
     order = np.argsort(strata, kind="stable")

@@ -20,5 +20,5 @@ def read_crocodile(folder: Path, name: str) -> Graph:
         edges, features, traffic = arrays["edges"].T, arrays["features"], arrays["target"]
         labels = np.searchsorted(np.quantile(traffic, np.arange(1, CLASSES) / CLASSES), traffic)
     splits = np.stack([stratified_split(labels, seed, (0.48, 0.32, 0.2)) for seed in range(SPLITS)])
-    note = "Crocodile has no public classes or splits: cut its traffic into fifths, and drew ten 48/32/20 splits."
+    note = "No public classes or splits exist: cut the traffic into fifths, and drew ten 48/32/20 splits."
     return build_graph(edges, features, labels, splits, name=name, notes=[note])

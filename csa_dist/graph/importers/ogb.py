@@ -68,7 +68,7 @@ def _read_list(path: Path) -> np.ndarray:
 
 def _read_rows(path: Path, dtype: type, count: int, count_file: Path, width: int | None = None) -> np.ndarray:
     """Stream a file into an array that grows in place, so that a wrong `count` allocates nothing."""
-    rows = np.empty((0, width or 1), dtype)
+    rows: np.ndarray = np.empty((0, width or 1), dtype)
     filled = 0
     for block in _blocks(path, dtype, width):
         end = filled + len(block)

@@ -36,8 +36,10 @@ def read_data(data: Any, directed: bool = False) -> Graph:
 
 def _array(data: Any, *names: str) -> np.ndarray | None:
     value = next((found for name in names if (found := getattr(data, name, None)) is not None), None)
+    if value is None:
+        return None
     if not hasattr(value, "detach"):
-        return None if value is None else np.asarray(value)
+        return np.asarray(value)
     tensor = value.detach().cpu().to_dense()
     return np.asarray((tensor.float() if tensor.is_floating_point() else tensor).numpy())
 

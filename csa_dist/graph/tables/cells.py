@@ -66,6 +66,14 @@ def as_text(column: pa.Array) -> pa.Array:
     return blanked(text, pc.equal(text, ""))
 
 
+def folded(text: pa.Array) -> pa.Array:
+    """Without what typing varies: letter case, Unicode form, runs of spaces and a closing full stop."""
+    encoded = text.dictionary_encode()
+    words = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKD"))
+    words = pc.replace_substring_regex(pc.replace_substring_regex(words, r"\s+", " "), r"(\pL|\pM)\.$", r"\1")
+    return words.take(encoded.indices)
+
+
 def blanked(text: pa.Array, where: pa.Array) -> pa.Array:
     return pc.if_else(where, None, text) if pc.any(where).as_py() else text
 
@@ -87,7 +95,7 @@ def all_match(text: pa.Array, pattern: str) -> bool:
 
 def guess_decimal_mark(table: pa.Table, separator: str | None) -> str | None:
     """The mark that the table's numbers agree on, or None if 1.234 or 1,234 could mean either."""
-    marks, commas = set(), separator == ";"
+    marks, commas = set[str](), separator == ";"
     for column in table.slice(0, SAMPLE).columns:
         if is_text(column.type):
             text = _undecorated(without_missing(as_text(plain(column))))
@@ -136,7 +144,8 @@ def refuse_stray_text(column: pa.Array, name: str, always: bool = False) -> None
     bare = _undecorated(text)
     fits = [pc.match_substring_regex(bare, _number_pattern(mark)) for mark in ".,"]
     best = max([*fits, pc.match_substring_regex(text, _DATE)], key=lambda fit: fit.true_count)
-    if always or best.true_count > 2 * best.false_count:
+    either = pc.or_(*fits)
+    if always or any(fit.true_count > 2 * fit.false_count for fit in (best, either)):
         raise InputError(
             f"Column {name!r} should hold numbers or dates in one style, but has "
             f"{cell(text, pc.index(best, False).as_py())}.\n"
@@ -212,7 +221,8 @@ def _dates(text: pa.Array, name: str) -> np.ndarray:
     if not readings or not np.array_equal(readings[0], readings[-1], equal_nan=True):
         raise InputError(
             f"The dates in column {name!r} are ambiguous or mixed, such as "
-            f"{cell(text, pc.index(text.is_valid(), True).as_py())}: which is the day, the month and the year?\n"
+            f"{cell(text, pc.index(text.is_valid(), True).as_py())}: which is the day, "
+            "the month and the year?\n"
             f"Write them as 2024-12-31, or use --categorical {name!r} or --drop {name!r}."
         )
     return readings[0]

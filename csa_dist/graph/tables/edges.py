@@ -15,12 +15,13 @@ from csa_dist.errors import InputError
 from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.delimited import Row
-from csa_dist.graph.tables.names import is_unnamed, match_column, require_column
+from csa_dist.graph.tables.names import is_unnamed, match_column, require_column, simplified
 from csa_dist.graph.tables.nodes import NodeIds, comparable_ids
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.graph.tables.sheets import Sheet, open_table
 
 USUAL_ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("source", "destination"))
+ROW_NUMBERS = ("edgeid", "eid", "index")
 MAX_TYPES = 256
 
 
@@ -58,13 +59,12 @@ def read_edges(
     if not total:
         raise InputError(f"{sheets[0].name} lists no edges.")
     if unknown:
-        problem = f"{unknown:,} of {total:,} edges name a node that is not in the node table, such as {quoted(examples)}"
-        if unknown == total:
-            raise InputError(
-                f"{problem}.\nThe nodes' ids look like {quoted(ids.text[:3].to_pylist())}. Check --id, --src and --dst."
-            )
-        if not options.drop_unknown_edges:
-            raise InputError(f"{problem}.\nAdd the nodes, or leave such edges out with --drop-unknown-edges.")
+        problem = f"{unknown:,} of {total:,} edges name a node that is not in the node table, such as "
+        problem += quoted(examples)
+        if unknown == total or not options.drop_unknown_edges:
+            fix = "Add the nodes, or leave such edges out with --drop-unknown-edges."
+            fix = "Check --id, --src and --dst." if unknown == total else fix
+            raise InputError(f"{problem}. {ids.hint(list(examples))}\n{fix}")
         notes.append(f"{problem}: dropped them.")
     codes, names = _number_types(types, known_types) if options.edge_type else (None, [])
     return EdgeList(
@@ -104,7 +104,7 @@ def _find_header(ids: NodeIds, options: TableOptions, rows: list[Row], width: in
 
 
 def _end_columns(sheet: Sheet, options: TableOptions) -> list[str]:
-    columns = [name for name in sheet.columns if not is_unnamed(name)]
+    columns = [name for name in sheet.columns if not is_unnamed(name) and simplified(name) not in ROW_NUMBERS]
     if len(columns) < 2:
         raise InputError(
             f"{sheet.name} needs two columns, one for each end of an edge, separated by a comma, semicolon, "
@@ -177,7 +177,11 @@ def _converted(batch: pa.Table, role: str, name: str, sheet: Sheet, options: Tab
     decimal = options.decimal or cells.guess_decimal_mark(batch.select([name]), sheet.separator)
     weights = cells.to_numbers(column, name, decimal)
     if weights is None or not np.isfinite(weights).all():
-        raise InputError(f"{where} must hold a finite number for each edge, to be its weight.")
+        text = cells.as_text(column).fill_null("").unique()
+        wrong = text.filter(pc.invert(pc.match_substring_regex(text, r"^[\d.,eE+-]+$")))
+        raise InputError(
+            f"{where} needs a finite number for each edge's weight, not {quoted(wrong[:3] or text[:3])}."
+        )
     return weights
 
 

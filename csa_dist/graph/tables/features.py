@@ -15,7 +15,7 @@ from csa_dist.graph.adjacency import CHUNK
 from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.encoders import Category, Embedding, Encoder, Number
-from csa_dist.graph.tables.names import is_unnamed
+from csa_dist.graph.tables.names import is_unnamed, natural_order
 
 FEW_CATEGORIES = 20
 THREADS = min(pa.cpu_count(), 8)
@@ -35,8 +35,9 @@ def fit_features(
         fitted = _fit(name, cells.plain(table[name]), name in categorical, decimal)
         return fitted if isinstance(fitted, str) else _encode(*fitted, len(table))
 
+    columns = sorted(table.column_names, key=natural_order)  # so that moving a column changes nothing
     with ThreadPoolExecutor(THREADS) as pool:
-        results = dict(zip(table.column_names, pool.map(fit, table.column_names), strict=True))
+        results = dict(zip(columns, pool.map(fit, columns), strict=True))
     for reason in dict.fromkeys(result for result in results.values() if isinstance(result, str)):
         names = [name for name, result in results.items() if result == reason]
         notes.append(f"Left out {len(names)} column(s) with {reason}: {quoted(names, 10)}.")
@@ -108,9 +109,9 @@ def _is_supported(kind: pa.DataType) -> bool:
 
 
 def _words(column: pa.Array) -> pa.Array:
-    """Lower-case text or lists of it. 3.0 is 3, since pandas writes it so in a column with gaps."""
+    """Folded text or lists of it. 3.0 is 3, since pandas writes it so in a column with gaps."""
     lists = cells.to_lists(column)
-    text = pc.utf8_lower(cells.as_text(column if lists is None else lists.flatten()))
+    text = cells.folded(cells.as_text(column if lists is None else lists.flatten()))
     if cells.all_match(text, r"^-?\d+(\.0)?$"):
         text = pc.replace_substring(text, ".0", "")
     if lists is None:

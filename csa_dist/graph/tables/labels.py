@@ -1,8 +1,10 @@
 """From label columns to class numbers, keeping the user's own names for the classes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -67,8 +69,8 @@ def read_labels(table: pa.Table, target: Target, notes: list[str]) -> np.ndarray
         if len(flags) != len(target.classes):
             raise InputError(f"The labels must be {len(target.classes)} flags of 0 or 1, as in training.")
         labels = np.stack([_flags(column, name, target) for name, column in flags.items()], 1)
-        if partial := np.count_nonzero((labels == UNLABELLED).any(1) & (labels != UNLABELLED).any(1)):
-            notes.append(f"Took {partial:,} node(s) as unlabelled, since some of their labels are empty.")
+        if incomplete := np.count_nonzero((labels == UNLABELLED).any(1) & (labels != UNLABELLED).any(1)):
+            notes.append(f"Took {incomplete:,} node(s) as unlabelled, since some of their labels are empty.")
         return labels
     words, rows = _words(table, target)
     if (rows is None) != (target.form == "single"):
@@ -150,7 +152,7 @@ def _written_labels(column: pa.Array, name: str, target: Target) -> pa.Array:
     ]
     if marks:
         text = cells.blanked(text, pc.match_substring_regex(text, f"(?i)^({'|'.join(marks)})$"))
-    known = cells.blanked(text, cells.is_one_of(text, (*cells.NOT_AVAILABLE, "?")))
+    known = cells.blanked(text, cells.is_one_of(text, set(cells.MISSING) - {"none"}))
     if cells.all_match(known, f"^{WHOLE}$"):
         return pc.replace_substring_regex(known, r"[.,]0+$", "")
     return known if cells.all_match(known, "(?i)^(true|false)$") else text
@@ -159,8 +161,8 @@ def _written_labels(column: pa.Array, name: str, target: Target) -> pa.Array:
 def _key_function(names: list[str], keep_case: bool) -> Callable[[str], str]:
     """Spellings of one class share a key. Single letters keep their case: a and A may be two classes."""
     if keep_case or all(len(name) == 1 for name in names):
-        return str
-    return str.casefold
+        return partial(unicodedata.normalize, "NFC")
+    return cache(lambda word: str(cells.folded(pa.array([word]))[0].as_py()))
 
 
 def _classes(words: pa.Array, target: Target, notes: list[str]) -> list[str]:
@@ -170,7 +172,8 @@ def _classes(words: pa.Array, target: Target, notes: list[str]) -> list[str]:
     fractional = numeric and not all(re.fullmatch(WHOLE, word) for word in sample)
     if len(counted) > min(MAX_CLASSES, 20 if fractional else max(total / 2, 20)):
         raise InputError(
-            f"Column {name!r} has {len(counted):,} different labels in {total:,}, such as {quoted(sample, 3)}. "
+            f"Column {name!r} has {len(counted):,} different labels in {total:,}, "
+            f"such as {quoted(sample, 3)}. "
             f"csa-dist predicts classes, {MAX_CLASSES:,} at most, and not quantities: group the values first."
         )
     counts = Counter(dict(sorted(zip(sample, counted.field(1).to_pylist(), strict=True))))
@@ -196,8 +199,10 @@ def _refuse_ambiguity(target: Target, options: TableOptions) -> None:
         doubtful.append("-1")
     if doubtful and not options.unlabelled:
         raise InputError(
-            f"In column {name!r}, the label {doubtful[0]} is ambiguous: it may be a class or mark a node with no "
-            f"label.\nUse --unlabelled={doubtful[0]} if it marks no label, or --unlabelled='' if it is a class."
+            f"In column {name!r}, the label {doubtful[0]} is ambiguous: "
+            "it may be a class or mark a node with no "
+            f"label.\nUse --unlabelled={doubtful[0]} if it marks no label, "
+            "or --unlabelled='' if it is a class."
         )
     if options.label_separator is None:
         for separator in ";|,":
@@ -205,7 +210,8 @@ def _refuse_ambiguity(target: Target, options: TableOptions) -> None:
                 pieces = [piece.strip() for piece in word.split(separator)]
                 if len(pieces) > 1 and any(piece in classes for piece in pieces):
                     raise InputError(
-                        f"In column {name!r}, {quoted([word])} is ambiguous: it may be one label or several.\n"
+                        f"In column {name!r}, {quoted([word])} is ambiguous: "
+                        "it may be one label or several.\n"
                         f"Use --label-separator '{separator}' for several, or --label-separator none for one."
                     )
 

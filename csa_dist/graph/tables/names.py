@@ -14,6 +14,11 @@ def simplified(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
+def natural_order(name: str) -> str:
+    """A sort key that puts x2 before x10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), simplified(name))
+
+
 def is_unnamed(name: str) -> bool:
     """Whether a column has no name of the user's, as the row numbers that pandas and R write."""
     return bool(

@@ -36,6 +36,16 @@ class NodeIds:
             rows = pc.index_in(ids.cast(pa.large_string()), self.text)
         return np.asarray(rows.fill_null(-1))
 
+    def hint(self, unknown: list[str]) -> str:
+        """Why ids may have failed to join."""
+        wanted, known = (
+            pc.replace_substring_regex(cells.folded(cells.as_text(text)), r"^0+\B|\.0$", "")
+            for text in (pa.array(unknown, pa.large_string()), self.text)
+        )
+        if len(alike := self.text.filter(pc.is_in(known, wanted))):
+            return f"It has {quoted(alike[:3])}, but ids must match in case, spaces, zeros and Unicode form."
+        return f"Its ids look like {quoted(self.text[:3])}."
+
 
 @dataclass(frozen=True)
 class NodeTable:
@@ -48,9 +58,7 @@ class NodeTable:
 
     def column(self, wanted: str, purpose: str) -> str:
         if match_column(wanted, [self.id_column, *self.table.column_names]) == self.id_column:
-            raise InputError(
-                f"Column {self.id_column!r} holds the ids, so it cannot be used for {purpose}. Name the id column with --id."
-            )
+            raise _holds_ids(self.id_column, purpose)
         return require_column(wanted, self.table.column_names, self.name, purpose)
 
 
@@ -65,6 +73,8 @@ def read_nodes(
     id_column = (
         require_column(id_column, columns, name, "--id") if id_column else _default_id(columns, usual_id)
     )
+    if any(match_column(wanted, columns) == id_column for wanted in expected):
+        raise _holds_ids(id_column, "--label")
     table = read_whole(sheets)
     ids = cells.plain(comparable_ids(table[id_column], f"Column {id_column!r} of {name}"))
     _check_ids(ids, id_column, name)
@@ -92,6 +102,10 @@ def comparable_ids(ids: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
             f"{where} holds {ids.type} values, which cannot be ids ({error!s:.100}). "
             "Store ids as whole numbers or text, or name another column."
         ) from error
+
+
+def _holds_ids(column: str, purpose: str) -> InputError:
+    return InputError(f"Column {column!r} holds the ids, so it is not for {purpose}. Name another with --id.")
 
 
 def _find_header(expected: list[str], rows: list[Row], width: int) -> tuple[Row, bool]:
@@ -123,7 +137,8 @@ def _check_ids(ids: pa.Array, column: str, table: str) -> None:
     if len(counts) < len(ids):
         repeated = counts.field(0).filter(pc.greater(counts.field(1), 1))
         raise InputError(
-            f"{len(repeated):,} id(s) are on more than one row of {table}: {quoted(repeated[:6].to_pylist())}.\n"
+            f"{len(repeated):,} id(s) are on more than one row of {table}: "
+            f"{quoted(repeated[:6].to_pylist())}.\n"
             f"Keep one row for each node or, if {column!r} is not the id column, name that with --id."
         )
 

@@ -38,13 +38,16 @@ def read_tables(nodes: Any, edges: Any, options: TableOptions, name: str = "tabl
     rest = rest.select([column for column in rest.column_names if column not in split_columns])
 
     edge_list = read_edges(edges, table.ids, options, like.edge_types if like else None, notes)
-    _refuse_total_row(table, edge_list.ends)
+    _refuse_rows_that_are_no_nodes(table, edge_list.ends)
     decimal = options.decimal or guess_decimal_mark(rest, table.separator)
     if like:
         used = [table.column(encoder.column, "a feature of the training graph") for encoder in like.features]
+        if needed := [column for column in dropped if column in used]:
+            raise InputError(f"--drop names {quoted(needed)}, which the training graph has as a feature.")
         if unused := [column for column in rest.column_names if column not in used]:
             notes.append(
-                f"Left out {len(unused)} column(s) that the training graph does not use: {quoted(unused, 10)}."
+                f"Left out {len(unused)} column(s) that the training graph does not use: "
+                f"{quoted(unused, 10)}."
             )
         encoding, features = like, apply_features(table.table.select(used), like.features, decimal, notes)
     else:
@@ -155,20 +158,23 @@ def _splits(
             held_out = training[stratified_split(labels[training], options.seed) == Part.VALID]
             split[held_out] = Part.VALID
             notes.append(
-                f"Split {index} has no validation nodes: held out {len(held_out):,} training node(s) for that."
+                f"Split {index} has no validation nodes: "
+                f"held out {len(held_out):,} training node(s) for that."
             )
     return splits, columns
 
 
-def _refuse_total_row(table: NodeTable, ends: np.ndarray) -> None:
-    """A spreadsheet's closing row of sums would pass for a node, and spoil the scaling."""
+def _refuse_rows_that_are_no_nodes(table: NodeTable, ends: np.ndarray) -> None:
+    """A spreadsheet's row of units or of sums would pass for a node, and spoil the scaling."""
     last = len(table.ids.values) - 1
-    name = str(table.ids.values[last].as_py())
-    if (
-        table.separator
-        and re.fullmatch(r"(?i)(grand )?(totals?|sum|average):?", name)
-        and not (ends == last).any()
-    ):
-        raise InputError(
-            f"The last row of {table.name}, {name!r}, has no edges and looks like a total. Remove it, or move it up if it is a node."
-        )
+    suspects = (
+        (0, r"-+|\(.*\)|\[.*\]|units?", "a row of units"),
+        (last, r"(grand )?(totals?|sum|average):?", "a total"),
+    )
+    for row, pattern, kind in suspects if table.separator else ():
+        name = str(table.ids.values[row])
+        if re.fullmatch(pattern, name, re.IGNORECASE) and not (ends == row).any():
+            raise InputError(
+                f"The row {name!r} of {table.name} has no edges and looks like {kind}. "
+                "Remove it or, if it is a node, move it among the others."
+            )

@@ -11,19 +11,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
 from csa_dist.errors import InputError
 from csa_dist.graph.quoting import quoted
+from csa_dist.graph.tables import parquet
 from csa_dist.graph.tables.delimited import DelimitedFile, HeaderFinder
+from csa_dist.graph.tables.parquet import BATCH_ROWS
 from csa_dist.storage import Folder
 
-BATCH_ROWS = 1 << 18
 ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 OTHER_FORMATS = (
     ".xlsx",
@@ -97,7 +98,8 @@ def _reading(name: str) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(
             f"{name} is not text in the expected encoding (UTF-8 by default). Save it as UTF-8, or name its "
-            "encoding: --encoding utf-16 for Excel's Unicode Text and PowerShell, cp1252 for Excel's plain CSV."
+            "encoding: --encoding utf-16 for Excel's Unicode Text and PowerShell, "
+            "cp1252 for Excel's plain CSV."
         ) from error
     except (OSError, EOFError, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"Cannot read {name}, which may be truncated or damaged: {error!s:.300}") from error
@@ -135,6 +137,8 @@ def _open_files(location: str, find_header: HeaderFinder, encoding: str) -> Iter
 
 
 def _list_files(place: Folder, location: str) -> list[str]:
+    if place.is_local and (Path(place.path).is_fifo() or Path(place.path).is_char_device()):
+        raise InputError(f"{location} is a pipe, and a table is read more than once. Save it as a file.")
     try:
         if place.fs.isfile(place.path):
             return [place.path]
@@ -163,15 +167,9 @@ def _open_file(
         raise InputError(f"{name} is a {suffix} file. Save it as CSV, TSV or Parquet.")
     with fs.open(path, "rb") as file:
         if suffix in (".parquet", ".pq") or file.read(5) == b"PAR1\x15":
-            return Sheet(name, pq.read_schema(file).names, partial(_parquet_batches, fs, path))
+            return Sheet(name, parquet.column_names(fs, path), partial(parquet.batches, fs, path))
     text = DelimitedFile.inspect(name, partial(_open_text, fs, path, suffix, encoding), find_header)
-    return text and Sheet(name, text.columns, text.batches, text.separator, text.has_header)
-
-
-def _parquet_batches(fs: AbstractFileSystem, path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-    with fs.open(path, "rb") as file:
-        for batch in pq.ParquetFile(file).iter_batches(BATCH_ROWS, columns=list(columns)):
-            yield pa.Table.from_batches([batch]).select(columns)
+    return Sheet(name, text.columns, text.batches, text.separator, text.has_header) if text else None
 
 
 @contextmanager

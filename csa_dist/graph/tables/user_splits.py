@@ -51,8 +51,9 @@ def from_words(column: pa.ChunkedArray, name: str) -> np.ndarray:
     words = encoded.dictionary.to_pylist()
     if unknown := [word for word in words if word not in WORDS]:
         raise InputError(
-            f"The split column {name!r} holds {quoted(unknown)}. Write train, validation or test, or leave the "
-            f"cell empty. If the column is no split, use --drop {name!r}."
+            f"The split column {name!r} holds {quoted(unknown)}. Write train, validation or test, "
+            "or leave the "
+            f"cell empty. If the column is no split, remove it (in the node table, with --drop)."
         )
     parts = np.array([*(WORDS[word] for word in words), Part.UNUSED], np.uint8)
     return parts[np.asarray(encoded.indices.fill_null(-1))]
@@ -72,13 +73,14 @@ def from_tables(sources: Sequence[Any], nodes: NodeTable, encoding: str) -> np.n
         raise InputError(
             "Give --splits once, or three times: for training, validation and test, in that order."
         )
-    matrices = []
+    matrices: list[np.ndarray] = []
     for source in sources:
         own = read_nodes(source, None, (), encoding, usual_id=nodes.id_column)
         rows = nodes.ids.rows_of(pa.chunked_array([own.ids.values]))
         if len(unknown := own.ids.text.filter(rows < 0)):
             raise InputError(
-                f"{len(unknown):,} id(s) in {own.name} are not in the node table: {quoted(unknown[:6].to_pylist())}."
+                f"{len(unknown):,} id(s) in {own.name} are not in the node table: "
+                f"{quoted(unknown[:6].to_pylist())}."
             )
         names = [name for name in own.table.column_names if not is_unnamed(name)]
         if not names or (matrices and len(names) != len(matrices[0])):

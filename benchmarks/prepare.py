@@ -1,0 +1,47 @@
+"""Time `csa-dist prepare` as a user runs it, with its peak memory, and then the opening of its graph.
+
+python benchmarks/prepare.py SCRATCH OGB_FOLDER
+python benchmarks/prepare.py SCRATCH --nodes FILE --edges FILE --label label
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+OPEN = """
+import sys, time
+start = time.perf_counter()
+from csa_dist.graph import open_graph
+imported = time.perf_counter()
+open_graph(sys.argv[1])
+print(imported - start, time.perf_counter() - imported)
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scratch", type=Path, help="a folder with room for the graph, which is then removed")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to csa-dist prepare")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+        graph = f"{scratch}/graph"
+        os.environ["CSA_DIST_CACHE"] = f"{scratch}/cache"
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "csa_dist", "prepare", *options.arguments, "--out", graph]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+        if status:
+            sys.exit("csa-dist prepare failed")
+        figures = {"prepare_s": time.perf_counter() - start, "peak_gib": usage.ru_maxrss / 2**20}
+        for opening in ("first_open_s", "next_open_s"):
+            output = subprocess.check_output([sys.executable, "-c", OPEN, graph], text=True)
+            figures["import_s"], figures[opening] = map(float, output.split())
+    print(json.dumps({name: round(value, 3) for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()

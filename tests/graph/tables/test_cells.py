@@ -1,0 +1,68 @@
+import datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from csa_dist import InputError
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["1,234.5", "-2", "0.25", "NA"],
+        ["1.234,5", "-2", "0,25", "#N/A"],
+        ["1 234,5", "\u22122", ",25", "-"],
+        ["$1,234.50", "($2.00)", "$0.25", "null"],
+        ["1.234,50 €", "-2,00 €", "0,25 €", "?"],
+        ["123450%", "-200%", "25%", "inf"],
+        ["1.2345E+03", "-2.", "+.25", "NaN"],
+    ],
+)
+def test_numbers_as_spreadsheets_write_them(read_columns, written):
+    graph, clean = read_columns({"x": written}), read_columns({"x": [1234.5, -2, 0.25, ""]})
+    assert graph.info.encoding == clean.info.encoding
+    assert np.array_equal(graph.features, clean.features)
+
+
+@pytest.mark.parametrize(("value", "separator", "grouping"), [("1,234", "\t", "."), ("1.234", ";", ",")])
+def test_an_ambiguous_mark_is_settled_by_an_option_or_another_column(
+    read_columns, value, separator, grouping
+):
+    def mean(columns=None, **options):
+        graph = read_columns({"x": [value, "0"]} | (columns or {}), separator, **options)
+        return graph.info.encoding["features"][0]["mean"]
+
+    with pytest.raises(InputError, match=f"(?s)'{value}' in data row 1 is ambiguous.*--decimal"):
+        mean()
+    assert mean(decimal=grouping) == mean({"z": [f"0{grouping}5", "1"]}) == 617
+    assert mean(decimal=value[1]) == mean({"z": [f"0{value[1]}5", "1"]}) == 0.617
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"],
+)
+def test_dates_in_any_unambiguous_spelling(read, read_columns, form):
+    days = [datetime.date(2024, 1, 31), datetime.date(2021, 6, 2), datetime.date(2022, 3, 4)]
+    typed = read(pa.table({"id": list("abc"), "x": days, "y": [0, 1, 0]}))
+    assert (
+        read_columns({"x": [day.strftime(form) for day in days]}).info.fingerprint == typed.info.fingerprint
+    )
+    assert np.argsort(typed.features[:, 0]).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (["01/02/2024", "03/04/2024"], "ambiguous"),
+        (["1", "2", "3", "4O"], "'4O' in data row 4"),
+        (["1.5", "2.5", "3.5", "4,5"], "'4,5' in data row 4"),
+        (["1.5", "2.5", "3,5", "4,5"], "in one style"),
+        (["[1, 2]", "[3]"], "data row 2 has 1"),
+        (["[1 ... 2]", "[3 ... 4]"], "cut short"),
+    ],
+)
+def test_refuses(read_columns, written, message):
+    with pytest.raises(InputError, match=message):
+        read_columns({"x": written})
