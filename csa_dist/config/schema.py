@@ -60,6 +60,8 @@ class ModelConfig(Section):
     dropout: Rate = 0.5
     input_dropout: Rate = 0.0
     attention_dropout: Rate = 0.0
+    label_share: Rate = 0.0
+    residual: float = Field(0.3, ge=0)
 
 
 class SamplingConfig(Section):

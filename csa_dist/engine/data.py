@@ -1,6 +1,7 @@
 """A graph and one of its splits, as tensors where the kernels can read them."""
 
 import warnings
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ class GraphData:
     def nodes_in(self, part: Part) -> np.ndarray:
         return self.graph.nodes_in(part, self.split)
 
+    @cached_property
     def training_labels(self) -> Tensor:
         """Labels by node, with -1 outside the training split: no other label can reach a weight."""
         labels, nodes = np.full_like(self.graph.labels, -1), self.nodes_in(Part.TRAIN)

@@ -32,12 +32,8 @@ def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, list[fl
 def _sums(layer: AttentionLayer, inputs: Inputs, labels: Tensor) -> Tensor:
     block = inputs.block
     sizes = layer.normalise(block, layer.score(inputs)).float().abs()  # some models' weights have a sign
-    totals = sizes.new_zeros(block.num_destinations, layer.heads).index_add_(0, block.destinations, sizes)
-    shares = sizes / block.spread(totals).clamp(min=1e-30)
-    rows = block.sources.clamp(min=0)
-    theirs = labels[rows if block.source_nodes is None else block.source_nodes[rows]].view(
-        len(rows), labels[0].numel()
-    )
+    shares = sizes / block.spread(block.total(sizes)).clamp(min=1e-30)
+    theirs = labels[block.slot_nodes].view(block.num_slots, labels[0].numel())
     ours = block.spread(labels[block.nodes]).view_as(theirs)
     known = (block.sources != EMPTY) & (block.edge_ids < block.graph.num_edges) & (theirs >= 0).any(1)
     on_known = shares.sum(1) * known

@@ -69,7 +69,9 @@ class Evaluator:
         own_nodes = self.data.place(nodes[self.group.share(len(nodes))])
         for seeds in own_nodes.split(SAMPLED_BATCH) if len(own_nodes) else ():
             blocks = self.sampler.blocks(seeds, fanouts, draws, self.model.reads_in_place(training=False))
-            yield self.model(self.data.features, blocks)
+            with self.model.showing(self.data.training_labels):
+                results = self.model(self.data.features, blocks)
+            yield results
 
     @cached_property
     def _exact_validation(self) -> Inference:

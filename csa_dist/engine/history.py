@@ -38,6 +38,7 @@ class History:
             for index in sorted(config.csa.weights)
             if config.csa.scheme == "history"
         }
+        self.deep_layers = [index for index in self.stores if self.sampled and index > 0]
 
     def recall(self, layer: AttentionLayer, inputs: Inputs, seeds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The slots' stored scores, whether each was ever written, and the seeds' stamps."""
@@ -56,7 +57,7 @@ class History:
         capacity: int | None,
     ) -> None:
         """Write the seeds' history for this step, if it can be done within the step."""
-        if self.sampled and layer.index > 0:
+        if layer.index in self.deep_layers:
             return
         if self.sampled:
             block = self.sampler.in_edges(inputs.block.nodes, capacity=capacity)
@@ -68,19 +69,17 @@ class History:
         self.stores[layer.index].write(inputs.block, seeds, scores, step, layer.shift_invariant)
 
     @torch.no_grad()
-    def refresh_deep_layers(self, step: int) -> None:
+    def refresh_deep_layers(self, step: int, visible_labels: Tensor) -> None:
         stamp = torch.tensor([step], device=self.data.device)
-        for index, store in self.stores.items():
-            if self.sampled and index > 0:
-                layer, own_nodes = (
-                    self.model.layers[index],
-                    np.sort(np.concatenate(list(self.shards.values()))),
+        own_nodes = np.sort(np.concatenate(list(self.shards.values())))
+        for index in self.deep_layers:
+            layer, store = self.model.layers[index], self.stores[index]
+            inference = Inference(self.model, self.data, self.train_nodes, self.group, depth=index + 1)
+            inference.visible_labels = visible_labels
+            for inputs in inference.last_inputs(own_nodes):
+                store.write(
+                    inputs.block, inputs.block.nodes, layer.score(inputs), stamp, layer.shift_invariant
                 )
-                inference = Inference(self.model, self.data, self.train_nodes, self.group, depth=index + 1)
-                for inputs in inference.last_inputs(own_nodes):
-                    store.write(
-                        inputs.block, inputs.block.nodes, layer.score(inputs), stamp, layer.shift_invariant
-                    )
 
     def shard(self, shard: int) -> dict[str, Tensor]:
         """Views of all that one shard holds, to save or to load into."""

@@ -37,7 +37,7 @@ class Inference:
     ) -> None:
         """`targets` ascend, and are the same on every worker. `depth` stops short of the last layers."""
         self.model, self.data, self.group = model, data, group
-        self.layers = model.layers[:depth]
+        self.layers, self.visible_labels = model.layers[:depth], data.training_labels
         self.sampler = Sampler(data.topology, model.self_loops)
         self._in_place = model.reads_in_place(training=False) and not _narrows(self.layers[0])
         # Layer l reads the rows of needed[l] and writes those of needed[l + 1].
@@ -60,7 +60,8 @@ class Inference:
             yield Inputs.of(block, rows)
 
     def _last_rows(self) -> Rows:
-        rows = self._first_rows()
+        with self.model.showing(self.visible_labels):
+            rows = self._first_rows()
         for layer, following in pairwise(self.layers):
             rows = self._run_layer(layer, rows, _encoder(following))
         return rows

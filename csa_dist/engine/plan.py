@@ -16,7 +16,8 @@ MAX_PARAMETERS = 2**30
 
 def check_names(config: Config) -> None:
     """Raise InputError for an unknown model or scheme, which needs no graph to be downloaded or prepared."""
-    model_class(config.model.name)
+    if not model_class(config.model.name).takes_labels and config.model.label_share:
+        raise InputError(f"model.label_share is for unimp: {config.model.name} takes no labels as input.")
     if config.csa.weights:
         scheme_named(config.csa.scheme)
 
@@ -42,7 +43,8 @@ def check(config: Config, graph: Graph) -> None:
 
 
 def schedule_for(config: Config, graph: Graph) -> Schedule:
-    return Schedule(graph.nodes_in(Part.TRAIN, config.data.split), config.train.batch_size, config.train.seed)
+    train_nodes = graph.nodes_in(Part.TRAIN, config.data.split)
+    return Schedule(train_nodes, config.train.batch_size, config.train.seed, config.model.label_share)
 
 
 def planned_steps(config: Config, graph: Graph) -> int:

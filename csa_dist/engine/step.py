@@ -44,7 +44,8 @@ class Step:
         self.sampler = Sampler(data.topology, self.model.self_loops)
         self.history = History(config, self.model, data, group)
         self.optimizer = FlatAdam(network.parameters(), config.train)
-        self.labels = data.training_labels()
+        self.labels = data.training_labels
+        self.input_labels = torch.full_like(self.labels, -1)
         train_labels = self.labels[data.place(data.nodes_in(Part.TRAIN))]
         self.objective = Objective(
             train_labels, self.model.shape.classes, config.train.class_weights == "balanced"
@@ -57,10 +58,16 @@ class Step:
         self.optimizer.step(gradient)
         return figures
 
+    def show_labels_of(self, resting_nodes: Tensor) -> None:
+        """Give a model that takes labels those of the nodes that are no worker's seeds in this epoch."""
+        if self.model.takes_labels:
+            self.input_labels.fill_(-1)[resting_nodes] = self.labels[resting_nodes]
+
     def gradient(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The whole batch's flat gradient and FIGURES, which travel in one all-reduce."""
         if len(batch.seeds):
-            loss, figures = self._loss(batch)
+            with self.model.showing(self.input_labels):
+                loss, figures = self._loss(batch)
             gradients = torch.autograd.grad(loss, self.optimizer.parameters, materialize_grads=True)
             message = torch.cat([*(gradient.flatten() for gradient in gradients), figures])
         else:

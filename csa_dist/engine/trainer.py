@@ -58,6 +58,7 @@ class Trainer:
         """This worker's batches for what is left of the present epoch."""
         index, done = divmod(self.state.step, self.schedule.steps_per_epoch)
         epoch = self.schedule.epoch(index, self.group.rank, self.group.size)
+        self.step.show_labels_of(self.data.place(epoch.resting))
         steps = np.arange(len(epoch.batches)) + index * self.schedule.steps_per_epoch
         keys = step_keys(self.config.train.seed, steps, self.config.model.layers)
         keys_of, step_of, size_of = map(self.data.place, (keys, steps[:, None], epoch.batch_sizes[:, None]))
@@ -138,8 +139,11 @@ class Trainer:
     def _end_epoch(self) -> EpochRecord:
         state, record, patience = self.state, self._record(), self.config.train.patience
         self.check_finite()
-        with self.timed("history refresh"):
-            self.step.history.refresh_deep_layers(state.step)
+        if self.step.history.deep_layers:
+            with self.timed("history refresh"):
+                # Under the coming epoch's labels, so that no seed's history has seen its own.
+                self.step.show_labels_of(self.data.place(self.schedule.epoch(record["epoch"]).resting))
+                self.step.history.refresh_deep_layers(state.step, self.step.input_labels)
         if self.evaluator.enabled and record["epoch"] % self.config.eval.every == 0:
             self._validate(record)
             state.stopped_early = bool(patience and record["epoch"] - state.best_epoch >= patience)

@@ -4,6 +4,8 @@ CSA, history and inference are written against these two classes, so a new model
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -114,15 +116,26 @@ class AttentionModel(nn.Module, ABC):
     """embed -> attention layers -> readout."""
 
     self_loops: ClassVar[bool] = True
+    takes_labels: ClassVar[bool] = False
 
     def __init__(self, config: ModelConfig, shape: Shape) -> None:
         super().__init__()
         self.config, self.shape = config, shape
         self.stack = nn.ModuleList()
+        self.visible_labels: Tensor | None = None
 
     @property
     def layers(self) -> list[AttentionLayer]:
         return [layer for layer in self.stack if isinstance(layer, AttentionLayer)]
+
+    @contextmanager
+    def showing(self, labels: Tensor) -> Iterator[None]:
+        """Let a model that `takes_labels` see these, by node; -1 hides one."""
+        before, self.visible_labels = self.visible_labels, labels
+        try:
+            yield
+        finally:
+            self.visible_labels = before
 
     def reads_in_place(self, training: bool) -> bool:
         """Whether the first layer's input is the feature table as it is, so that no rows need gathering."""

@@ -7,38 +7,47 @@ Both are linear in x_j, so W can move outside: the score needs only x_j . (W^T a
 over the x_j and projected once for each destination.
 """
 
-import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from csa_dist import ops
 from csa_dist.config.schema import ModelConfig
-from csa_dist.models.base import AttentionLayer, AttentionModel, Inputs, Rows, Shape
+from csa_dist.models.base import Inputs, Rows
+from csa_dist.models.multihead import MultiheadLayer, MultiheadModel
+from csa_dist.models.parameters import HeadsLinear, glorot
 
 SLOPE = 0.2
 
 
-class GatLayer(AttentionLayer):
+class GatLikeLayer(MultiheadLayer):
+    """The bias, skip and ELU that GAT and GATv2 share."""
+
+    def __init__(
+        self, config: ModelConfig, index: int, in_width: int, classes: int, projections: int = 1
+    ) -> None:
+        super().__init__(config, index, in_width, classes, projections)
+        self.bias = nn.Parameter(torch.zeros(self.out_width))
+        self.skip = nn.Linear(in_width, self.out_width) if config.skip else None
+        self.activation = "none" if self.is_last else "elu"
+
+    def root(self, x: Tensor) -> Tensor:
+        return ops.linear(x, self.skip.weight, self.skip.bias + self.bias) if self.skip else self.bias
+
+    def encoded_root(self, x: Tensor) -> Rows:
+        return {"root": self.root(x)} if self.skip else {}
+
+
+class GatLayer(GatLikeLayer):
     def __init__(self, config: ModelConfig, index: int, in_width: int, classes: int) -> None:
-        last = index == config.layers - 1
-        heads, width = (config.output_heads, classes) if last else (config.heads, config.width)
-        out_width = width if last else heads * width
-        super().__init__(config, index, heads, in_width, out_width, heads * width + config.skip * out_width)
-        self.averages_heads = last
-        self.weight = glorot((heads, width, in_width), heads * width + in_width)
-        self.source_vector = glorot((heads, width), heads + width)
-        self.destination_vector = glorot((heads, width), heads + width)
-        self.bias = nn.Parameter(torch.zeros(out_width))
-        self.skip = nn.Linear(in_width, out_width) if config.skip else None
-        if not last:
-            self.activation, self.dropout = "elu", config.dropout
+        super().__init__(config, index, in_width, classes)
+        self.value = HeadsLinear(in_width, self.heads, self.width, bias=False, use_glorot=True)
+        self.source_vector = glorot((self.heads, self.width), self.heads + self.width)
+        self.destination_vector = glorot((self.heads, self.width), self.heads + self.width)
 
     def encode(self, x: Tensor, project_first: bool) -> Rows:
-        if not project_first:
-            return {"x": x.unsqueeze(1)}
-        values = ops.linear(x, self.weight.flatten(0, 1)).unflatten(1, self.weight.shape[:2])
-        return {"values": values} | ({"root": self._root(x)} if self.skip else {})
+        return {"values": self.value(x)} | self.encoded_root(x) if project_first else {"x": x.unsqueeze(1)}
 
     def score(self, inputs: Inputs) -> Tensor:
         return ops.edge_scores(inputs.block, *self._scoring(inputs), SLOPE)
@@ -55,34 +64,15 @@ class GatLayer(AttentionLayer):
         if "values" in inputs.sources:
             shifts = (inputs.own["values"] * self.destination_vector).sum(2)
             return self.source_vector[None], inputs.sources["values"], shifts
-        query, own_query = (
-            torch.stack([self.source_vector, self.destination_vector], 1) @ self.weight
-        ).unbind(1)
+        vectors = torch.stack([self.source_vector, self.destination_vector], 1)
+        query, own_query = (vectors @ self.value.by_head).unbind(1)
         return query[None], inputs.sources["x"], ops.linear(inputs.own["x"].squeeze(1), own_query)
-
-    def _root(self, x: Tensor) -> Tensor:
-        return ops.linear(x, self.skip.weight, self.skip.bias + self.bias) if self.skip else self.bias
 
     def _output(self, inputs: Inputs, sums: Tensor) -> Tensor:
         if "values" in inputs.sources:
-            return (sums.mean(1) if self.averages_heads else sums.flatten(1)) + inputs.own.get(
-                "root", self.bias
-            )
-        root = self._root(inputs.own["x"].squeeze(1))
-        if self.averages_heads:
-            return ops.linear(sums.flatten(1), self.weight.transpose(0, 1).flatten(1) / self.heads, root)
-        return ops.linear(sums, self.weight, root)
+            return self.merge_heads(sums) + inputs.own.get("root", self.bias)
+        return self.project_heads(sums, self.value.by_head, self.root(inputs.own["x"].squeeze(1)))
 
 
-class Gat(AttentionModel):
-    def __init__(self, config: ModelConfig, shape: Shape) -> None:
-        super().__init__(config, shape)
-        for index in range(config.layers):
-            in_width = self.layers[-1].out_width if index else shape.features
-            self.stack.append(GatLayer(config, index, in_width, shape.classes))
-
-
-def glorot(shape: tuple[int, ...], fans: int) -> nn.Parameter:
-    """Glorot's uniform initialisation; `fans` is the fan-in plus the fan-out."""
-    bound = math.sqrt(6 / fans)
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+class Gat(MultiheadModel):
+    layer_class: ClassVar[type[MultiheadLayer]] = GatLayer

@@ -4,7 +4,7 @@ from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
 from csa_dist.ops.dense import Activation, activate, gather, linear, uniform
 from csa_dist.ops.draws import Draws, Dropout, Purpose
-from csa_dist.ops.sparse import aggregate, attend, edge_dot, edge_scores, softmax, split_own
+from csa_dist.ops.sparse import additive_scores, aggregate, attend, edge_dot, edge_scores, softmax, split_own
 
 __all__ = [
     "EMPTY",
@@ -15,6 +15,7 @@ __all__ = [
     "Purpose",
     "Topology",
     "activate",
+    "additive_scores",
     "aggregate",
     "attend",
     "backend_for",

@@ -66,6 +66,11 @@ class Block:
     def num_slots(self) -> int:
         return len(self.sources)
 
+    @property
+    def reads_rows_once(self) -> bool:
+        """Whether no two slots share a source, as in a padded block with rows of its own."""
+        return self.slots_each is not None and self.own_rows is None
+
     @cached_property
     def destinations(self) -> Tensor:
         """The destination of each slot."""
@@ -73,7 +78,22 @@ class Block:
 
     def spread(self, by_destination: Tensor) -> Tensor:
         """Repeat each destination's row for each of its slots."""
+        if self.slots_each:  # the gradient is then a plain sum, which needs no atomics on a GPU
+            return by_destination.repeat_interleave(self.slots_each, 0)
         return by_destination.index_select(0, self.destinations)
+
+    def total(self, by_slot: Tensor) -> Tensor:
+        """Sum each destination's slots."""
+        if self.slots_each:
+            return by_slot.unflatten(0, (self.num_destinations, self.slots_each)).sum(1)
+        sums = by_slot.new_zeros(self.num_destinations, *by_slot.shape[1:])
+        return sums.index_add(0, self.destinations, by_slot)
+
+    @cached_property
+    def slot_nodes(self) -> Tensor:
+        """The graph's id of each slot's source; any valid id where the slot is empty."""
+        rows = self.sources.clamp(min=0)
+        return rows if self.source_nodes is None else self.source_nodes.index_select(0, rows)
 
     def head(self, count: int) -> "Block":
         """The first `count` destinations, over the same input rows."""

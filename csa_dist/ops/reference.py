@@ -16,19 +16,13 @@ def _by_slot(block: Block, by_source: Tensor) -> Tensor:
     return by_source[block.sources.clamp(min=0)] * (block.sources != EMPTY)[:, None, None]
 
 
-def _sum_by_destination(block: Block, by_slot: Tensor) -> Tensor:
-    return by_slot.new_zeros(block.num_destinations, *by_slot.shape[1:]).index_add(
-        0, block.destinations, by_slot
-    )
-
-
 def _spread(block: Block, rows: Tensor) -> Tensor:
     return block.spread(rows.expand(block.num_destinations, -1, -1))
 
 
 def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
     """[E, H] and [S, 1|H, F] -> [D, H, F]: each destination's weighted sum of its sources."""
-    return _sum_by_destination(block, weights[:, :, None] * _by_slot(block, values))
+    return block.total(weights[:, :, None] * _by_slot(block, values))
 
 
 def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
@@ -44,17 +38,34 @@ def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
     return (_spread(block, queries) * _by_slot(block, keys)).sum(2)
 
 
+def additive_scores(block: Block, queries: Tensor, keys: Tensor, vector: Tensor, slope: float) -> Tensor:
+    """[D, H, F], [S, H, F] and [H, F] -> [E, H]: vector . LeakyReLU(query + key); zero in empty slots."""
+    scores = (F.leaky_relu(block.spread(queries) + _by_slot(block, keys), slope) * vector).sum(2)
+    return scores * (block.sources != EMPTY)[:, None]
+
+
+def additive_scores_backward(
+    block: Block, queries: Tensor, keys: Tensor, vector: Tensor, slope: float, grad: Tensor
+) -> tuple[Tensor, ...]:
+    """The gradients of the queries, the keys and the vector."""
+    leaves = [tensor.detach().requires_grad_() for tensor in (queries, keys, vector)]
+    with torch.enable_grad():
+        return torch.autograd.grad(
+            additive_scores(block, leaves[0], leaves[1], leaves[2], slope), leaves, grad
+        )
+
+
 def softmax(block: Block, scores: Tensor) -> Tensor:
     """[E, H] -> [E, H], over each destination's slots. Where all are empty or -inf, the weights are zero."""
     scores = scores.masked_fill((block.sources == EMPTY)[:, None], -torch.inf)
     top = scores.new_full((block.num_destinations, scores.shape[1]), -1e30)
     top = top.scatter_reduce(0, block.destinations[:, None].expand_as(scores), scores.detach(), "amax")
     raised = (scores - block.spread(top)).exp()
-    return raised / block.spread(_sum_by_destination(block, raised)).clamp(min=1e-30)
+    return raised / block.spread(block.total(raised)).clamp(min=1e-30)
 
 
 def softmax_backward(block: Block, weights: Tensor, grad: Tensor) -> Tensor:
-    return weights * (grad - block.spread(_sum_by_destination(block, weights * grad)))
+    return weights * (grad - block.spread(block.total(weights * grad)))
 
 
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
@@ -83,13 +94,15 @@ def _drop(x: Tensor, dropout: Dropout | None) -> Tensor:
 def activate(x: Tensor, activation: str, dropout: Dropout | None, rows: Tensor | None = None) -> Tensor:
     """[S, F] -> [rows, F]: take `rows` if given, apply "none", "relu" or "elu", then dropout."""
     x = x if rows is None else x[rows]
-    return _drop({"none": torch.clone, "relu": F.relu, "elu": F.elu}[activation](x), dropout)
+    return _drop(
+        x.clone() if activation == "none" else F.relu(x) if activation == "relu" else F.elu(x), dropout
+    )
 
 
 def activate_backward(out: Tensor, grad: Tensor, activation: str, dropout: Dropout | None) -> Tensor:
     """The gradient for `activate`'s rows, from its output alone."""
     undropped = out if dropout is None else out * (1 - dropout.rate)
-    negative_slope = {"none": 1.0, "relu": 0.0, "elu": undropped + 1}[activation]
+    negative_slope = undropped + 1 if activation == "elu" else float(activation == "none")
     return _drop(torch.where(out > 0, grad, grad * negative_slope), dropout)
 
 

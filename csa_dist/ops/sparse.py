@@ -20,6 +20,11 @@ def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
     return _EdgeDot.apply(block, queries, keys)
 
 
+def additive_scores(block: Block, queries: Tensor, keys: Tensor, vector: Tensor, slope: float) -> Tensor:
+    """vector . LeakyReLU(query + key) for each slot and head."""
+    return _AdditiveScores.apply(block, queries, keys, vector, slope)
+
+
 def softmax(block: Block, scores: Tensor) -> Tensor:
     """Normalise [slots, heads] over each destination's slots."""
     return _Softmax.apply(block, scores)
@@ -82,6 +87,24 @@ class _EdgeDot(torch.autograd.Function):
             None,
             ctx.kernels.aggregate(ctx.block, grad, keys).sum_to_size(queries.shape) if for_queries else None,
             ctx.kernels.scatter(ctx.block, grad, queries, keys.shape[1]) if for_keys else None,
+        )
+
+
+class _AdditiveScores(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, block: Block, queries: Tensor, keys: Tensor, vector: Tensor, slope: float
+    ) -> Tensor:
+        ctx.block, ctx.kernels, ctx.slope = block, kernels(keys), slope
+        ctx.save_for_backward(queries, keys, vector)
+        return ctx.kernels.additive_scores(block, queries, keys, vector, slope)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return (
+            None,
+            *ctx.kernels.additive_scores_backward(ctx.block, *ctx.saved_tensors, ctx.slope, grad),
+            None,
         )
 
 

@@ -22,7 +22,7 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     lent = buffer[start : start + size]
     weakref.finalize(lent, _idle.__setitem__, id(buffer), buffer).atexit = False
     # Not a view of a byte tensor: autograd forbids changing a custom function's view in place.
-    return torch.empty(0, dtype=dtype).set_(torch.from_numpy(lent).untyped_storage(), 0, shape)
+    return torch.empty(0, dtype=dtype).set_(torch.from_numpy(lent).untyped_storage()).resize_(shape)
 
 
 def release_idle() -> None:

@@ -1,12 +1,14 @@
 """How kernels are compiled, given their arrays, and shared between threads."""
 
+from typing import Any
+
 import numpy as np
 import torch  # before Numba starts its threads, so that both use torch's OpenMP pool
 from numba import njit
 from torch import Tensor
 
 # Only multiply-add fusion: the other fast-math liberties would let a NaN vanish unnoticed.
-_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 
 threaded = njit(parallel=True, cache=True, **_OPTIONS)
 serial = njit(cache=True, **_OPTIONS)

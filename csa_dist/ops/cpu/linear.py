@@ -13,6 +13,7 @@ from torch import Tensor
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.launch import array, inlined, share_of_rows, threaded, threads
 from csa_dist.ops.cpu.simd import LANES, fma, load, splat_at, store
+from csa_dist.ops.cpu.sparse_linear import is_sparse, sparse_linear, sparse_weight_grad
 
 TILE = 6
 BAND = 16 * TILE
@@ -21,17 +22,24 @@ BAND = 16 * TILE
 
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
     groups, columns, depth = weight.shape
-    panels = F.pad(weight.detach(), (0, 0, 0, -columns % LANES)).reshape(groups, -1, LANES, depth).mT
     start = torch.zeros(groups * columns) if onto is None else onto
     out, start_step = (start, groups * columns) if start.dim() == 2 else (empty(len(x), groups * columns), 0)
-    _linear(array(x), array(panels), array(start.reshape(-1)), start_step, out.detach().numpy(), threads())
+    ends = array(start.reshape(-1)), start_step, out.detach().numpy()
+    if is_sparse(x):
+        sparse_linear(x, weight, *ends)
+    else:
+        panels = F.pad(weight.detach(), (0, 0, 0, -columns % LANES)).reshape(groups, -1, LANES, depth).mT
+        _linear(array(x), array(panels), *ends, threads())
     return out
 
 
 def linear_weight_grad(x: Tensor, grad: Tensor) -> Tensor:
     parts = min(threads(), len(x) // BAND + 1)
     partial = empty(parts, x.shape[1], x.shape[2], grad.shape[2]).zero_()
-    _weight_grad(array(x), array(grad), array(partial), array(torch.empty(parts, BAND, LANES)))
+    if is_sparse(x):
+        sparse_weight_grad(x, grad, partial)
+    else:
+        _weight_grad(array(x), array(grad), array(partial), array(torch.empty(parts, BAND, LANES)))
     return partial.sum(0).mT
 
 

@@ -11,13 +11,15 @@ from csa_dist.ops.cpu.simd import LANES, fma, load, splat, splat_at, store
 
 
 def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
-    if "by_source" not in block.derived:
-        block.derived["by_source"] = _by_source(array(block.offsets), array(block.sources), block.num_sources)
     out = empty(block.num_sources, heads, rows.shape[2]) if onto is None else onto
-    _scatter(
-        *block.derived["by_source"], array(weights), array(rows), array(out), onto is not None, threads()
-    )
+    _scatter(*slots_by_source(block), array(weights), array(rows), array(out), onto is not None, threads())
     return out
+
+
+def slots_by_source(block: Block) -> tuple[np.ndarray, ...]:
+    if _by_source not in block.derived:
+        block.derived[_by_source] = _by_source(array(block.offsets), array(block.sources), block.num_sources)
+    return block.derived[_by_source]
 
 
 @serial

@@ -7,9 +7,9 @@ a tail is one masked instruction. Arrays are C-contiguous and indexed as if flat
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, config
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -17,6 +17,8 @@ LANES = 64 if "+avx512f" in _FEATURES else 16
 """Four AVX-512 registers, two AVX2 ones or four NEON ones: six such vectors fit with room for operands."""
 
 FLOATS_PER_LINE = 16
+
+intrinsic: Any = extending.intrinsic  # its stubs would have callers pass the typing context
 
 _I32, _F32 = ir.IntType(32), ir.FloatType()
 _FLOATS, _INTS = ir.VectorType(_F32, LANES), ir.VectorType(_I32, LANES)
@@ -95,6 +97,25 @@ def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
 
     return _vector(_vector, _vector, _vector), generate
+
+
+@intrinsic
+def where_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], _FLOATS(None)), args[1], args[2])
+
+    return _vector(_vector, _vector, _vector), generate
+
+
+@intrinsic
+def nonzero_lanes(_: Any, vector: Any) -> Any:
+    """A bit for each lane that is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("!=", args[0], _FLOATS(None)), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(_vector), generate
 
 
 @intrinsic

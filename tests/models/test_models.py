@@ -1,0 +1,81 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from csa_dist.config import load_config
+from csa_dist.engine.network import Network
+from csa_dist.models import Shape, model_class
+from csa_dist.ops import Draws
+from csa_dist.sampling import Sampler
+from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, tiny_config
+from tests.models.oracles import ORACLES
+
+SEEDS = torch.tensor([0, 3, 17, 40, 99, 155, 156], dtype=torch.int32)
+
+
+def perturbed_model(graph, *overrides):
+    """Biases and norms start at values that would hide a mistake."""
+    model = Network(tiny_config(*overrides), graph).model
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    return model
+
+
+def logits_of(model, data, fanout=None, draws=None, padded=False):
+    sampler = Sampler(data.topology, model.self_loops, padded)
+    blocks = sampler.blocks(SEEDS, [fanout] * len(model.layers), draws, model.reads_in_place(bool(draws)))
+    with model.showing(data.training_labels):
+        return model(data.features, blocks, draws)[0]
+
+
+def with_gradients(model, logits):
+    upstream = torch.randn(logits.shape, generator=torch.Generator().manual_seed(1))
+    names, parameters = zip(*model.named_parameters(), strict=True)
+    return {"logits": logits} | dict(
+        zip(names, torch.autograd.grad(logits, parameters, upstream), strict=True)
+    )
+
+
+@pytest.mark.parametrize("variant", ["undirected", "directed and no skip", "wide heads"])
+@pytest.mark.parametrize("project_first", [False, True])
+@pytest.mark.parametrize("name", ORACLES)
+def test_outputs_and_gradients_match_the_oracle(name, project_first, variant):
+    graph = awkward_graph(directed=variant.startswith("directed"))
+    extra = {"directed and no skip": ["model.skip=false"], "wide heads": ["model.width=9"]}.get(variant, [])
+    model, data = perturbed_model(graph, *EVERY_MODEL[name], *extra), data_of(graph)
+    for layer in model.layers:
+        layer.should_project_first = lambda block: project_first
+    wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_labels)[SEEDS]
+    assert_close(
+        with_gradients(model, logits_of(model, data)), with_gradients(model, wanted), rtol=1e-4, atol=2e-5
+    )
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL)
+def test_padded_blocks_give_the_same_as_merged_ones(name):
+    graph, draws = awkward_graph(), Draws.at(0, 1, 3)
+    model = perturbed_model(
+        graph, *EVERY_MODEL[name], "model.input_dropout=0.2", "model.attention_dropout=0.2"
+    )
+    merged, padded = (
+        with_gradients(model, logits_of(model, data_of(graph), 4, draws, pad)) for pad in (False, True)
+    )
+    assert_close(padded, merged, rtol=1e-4, atol=2e-5)
+
+
+def test_the_products_model_has_the_leaderboards_size():
+    model = model_class("gat")(load_config("products-gat").model, Shape(features=100, classes=47))
+    assert sum(parameter.numel() for parameter in model.parameters()) == 751_574
+
+
+@torch.no_grad()
+def test_fagcns_sampled_sum_estimates_the_whole_one():
+    graph = awkward_graph()
+    model, data = (
+        perturbed_model(graph, "model.name=fagcn", "model.layers=1", "sampling.fanout=2", "model.dropout=0"),
+        data_of(graph),
+    )
+    sampled = torch.stack([logits_of(model, data, 2, Draws.at(0, step, 1)) for step in range(400)])
+    assert ((sampled.mean(0) - logits_of(model, data)).abs() <= 4 * sampled.std(0) / 400**0.5 + 1e-5).all()
