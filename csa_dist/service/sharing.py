@@ -58,7 +58,7 @@ def _would_be_discarded(target: Folder) -> bool:
     path = Path(target.path).resolve()
     if not target.is_local or "runtime_resources" in path.parts:
         return target.is_local
-    volumes = [mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype != "tmpfs"]
+    volumes = [mount.mountpoint for mount in psutil.disk_partitions(all=True)]
     is_on_volume = any(volume != "/" and path.is_relative_to(volume) for volume in volumes)
     return "CSA_DIST_CONTAINER" in os.environ and not is_on_volume
 

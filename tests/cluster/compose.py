@@ -80,8 +80,19 @@ def finish(process, seconds=180):
 
 
 @contextmanager
+def _small_disk(folder):
+    """A file system that a test can fill."""
+    folder.mkdir(parents=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "shared", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextmanager
 def running_cluster(folder):
-    with Network(folder) as network:
+    with _small_disk(Path(folder) / "volumes/shared"), Network(folder) as network:
         s3, credentials = start_s3(network)
         with patch.dict(os.environ, credentials, AWS_EC2_METADATA_DISABLED="true"):
             cluster = Cluster(network, s3)

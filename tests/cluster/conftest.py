@@ -1,9 +1,13 @@
+import re
 import shutil
 
 import pytest
 
+import csa_dist
 from tests.cluster.compose import running_cluster
 from tests.cluster.hosts import is_isolated
+from tests.cluster.runs import GRAPH, SETTINGS
+from tests.cluster.s3 import BUCKET
 
 
 @pytest.fixture(scope="package")
@@ -21,3 +25,17 @@ def cluster(whole_cluster):
     """A head, two one-core workers and an S3 server."""
     whole_cluster.restore()
     return whole_cluster
+
+
+@pytest.fixture(scope="package")
+def reference(whole_cluster, tmp_path_factory):
+    """An unbroken run on one local worker. Puts the graph on S3, and so comes before any job."""
+    csa_dist.prepare("demo", out=GRAPH)
+    out = tmp_path_factory.mktemp("reference")
+    csa_dist.train("demo", SETTINGS, out=out)
+    return out
+
+
+@pytest.fixture
+def out(request):
+    return f"{BUCKET}/runs/{re.sub(r'[^a-z0-9]+', '-', request.node.name.lower())}"

@@ -138,7 +138,7 @@ class Host:
     def kill(self):
         """SIGKILL for every process of the host."""
         if self.is_up:
-            self._init.kill()
+            self._machine.kill()
             for process in (*self._started, self._machine):
                 process.wait()
 

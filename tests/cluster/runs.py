@@ -1,0 +1,50 @@
+"""One short run on S3, and the unbroken one-worker run that it must end like."""
+
+import re
+
+import torch
+from safetensors.torch import load
+
+from csa_dist.engine.run_folder import RunFolder
+from tests.cluster.s3 import BUCKET
+from tests.waiting import wait_for
+
+GRAPH = f"{BUCKET}/graphs/demo"
+STEPS = 28  # three and a half epochs, so that history is written, read and rewritten
+SETTINGS = [f"data.source={GRAPH}", f"train.max_steps={STEPS}"]
+
+
+def submission(out, *settings):
+    """A checkpoint at every step makes the run slow enough to interrupt."""
+    slow = ["cluster.workers=2", "checkpoint.every_seconds=0"]
+    return ["submit", "--", "train", "demo", *SETTINGS, *slow, *settings, "--out", out]
+
+
+def wait_for_step(out, step):
+    """Until a checkpoint at or past `step` is committed."""
+    wait_for(lambda: max(RunFolder(out).checkpoints.steps(), default=0) >= step)
+
+
+def job_id(process):
+    return re.match(r"Submitted (\S+)", process.stdout.readline())[1]
+
+
+def final_tensors(out):
+    run = RunFolder(out)
+    last = run.checkpoints.folder / f"step-{STEPS:09}"
+    files = [(run.folder, "model.safetensors"), *((last, name) for name in last.names() if "history" in name)]
+    return {f"{name}/{key}": value for at, name in files for key, value in load(at.read(name)).items()}
+
+
+def assert_same_run(out, reference):
+    found, expected = RunFolder(out), RunFolder(reference)
+    assert found.result().steps == STEPS
+    assert abs(found.result().final_loss - expected.result().final_loss) < 1e-5
+    assert [line["step"] for line in found.records()] == [line["step"] for line in expected.records()]
+    tensors, expected_tensors = final_tensors(out), final_tensors(reference)
+    assert tensors.keys() == expected_tensors.keys() and len(tensors) > 64
+    for name, tensor in tensors.items():
+        tolerance = 2e-3 if tensor.dtype == torch.float16 else 1e-4  # history is kept in half precision
+        torch.testing.assert_close(
+            tensor, expected_tensors[name], atol=tolerance, rtol=tolerance, equal_nan=True
+        )
