@@ -113,6 +113,8 @@ class ClusterConfig(Section):
     address: str | None = None
     device: Annotated[Literal["auto", "cpu", "cuda"], Lower] = "auto"
     threads: Count | None = None
+    cuda_graphs: bool = True
+    gpu_memory_gib: Annotated[float, Field(ge=0)] | None = None
     max_failures: int = Field(3, ge=0)
     timeout_seconds: float = Field(60.0, gt=0)
 

@@ -7,18 +7,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from csa_dist.engine.gpu.pinned import pinned_empty
+from csa_dist.engine.gpu.placement import Placement
 from csa_dist.graph import Graph, Part
 from csa_dist.ops import Topology
 
 
 class GraphData:
-    def __init__(self, graph: Graph, split: int, device: torch.device) -> None:
+    def __init__(
+        self, graph: Graph, split: int, device: torch.device, placement: Placement | None = None
+    ) -> None:
         self.graph, self.split, self.device = graph, split, device
+        self.placement = placement or Placement()
+        offsets, neighbours = (self._resident("graph", array) for array in (graph.offsets, graph.neighbours))
         extras = (
-            None if array is None else self.place(array) for array in (graph.edge_types, graph.edge_weights)
+            None if array is None else self._resident("graph", array)
+            for array in (graph.edge_types, graph.edge_weights)
         )
-        self.topology = Topology(self.place(graph.offsets), self.place(graph.neighbours), *extras)
-        self.features = self.place(graph.features)
+        self.topology = Topology(offsets, neighbours, *extras)
+        self.features = self._resident("features", graph.features)
 
     def nodes_in(self, part: Part) -> np.ndarray:
         return self.graph.nodes_in(part, self.split)
@@ -32,6 +39,16 @@ class GraphData:
 
     def place(self, array: np.ndarray) -> Tensor:
         """On the CPU this shares the array's memory, so a node's workers share one memory map's pages."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            return torch.from_numpy(array).to(self.device)
+        return _shared(array).to(self.device)
+
+    def _resident(self, name: str, array: np.ndarray) -> Tensor:
+        if name not in self.placement.on_host:
+            return self.place(array)
+        source = _shared(array)
+        return pinned_empty(source.shape, source.dtype, self.device).copy_(source)
+
+
+def _shared(array: np.ndarray) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array)

@@ -1,10 +1,13 @@
 """The workers that train one model together."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+START_TIME = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class Group:
         if self.size > 1:
             dist.all_gather_object(texts, text)
         return next(filter(None, texts), None)
+
+    def wait_for_all(self) -> None:
+        """A barrier for the slow start of a run on GPUs, for which the usual time limit is too short."""
+        if self.size > 1 and self.device.type == "cuda":
+            options = dist.AllreduceOptions()
+            options.timeout = START_TIME
+            dist.group.WORLD.allreduce([torch.zeros(1)], options).wait()  # type: ignore[union-attr]
 
     def share(self, count: int) -> slice:
         """This worker's part of `count` like things."""

@@ -6,12 +6,15 @@ every neighbour, and for the first layer, whose inputs are features. Other layer
 around the sampled edges, so their history is written after each epoch, by exact inference.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from csa_dist.config import Config
 from csa_dist.engine.data import GraphData
+from csa_dist.engine.gpu.pinned import pinned_empty
 from csa_dist.engine.group import Group
 from csa_dist.engine.inference import Inference
 from csa_dist.graph import Part
@@ -26,14 +29,20 @@ class History:
     def __init__(self, config: Config, model: AttentionModel, data: GraphData, group: Group) -> None:
         self.model, self.data, self.group = model, data, group
         self.sampled = config.sampling.fanout is not None
-        self.sampler = Sampler(data.topology, model.self_loops)
+        self.sampler = Sampler(data.topology, model.self_loops, data.placement.fixed_shapes)
         self.train_nodes = data.nodes_in(Part.TRAIN)
         self.shards = {
             shard: shard_nodes(self.train_nodes, shard) for shard in owned_shards(group.rank, group.size)
         }
+        allocate = partial(pinned_empty, device=data.device) if "history" in data.placement.on_host else None
         self.stores = {
             index: HistoryStore(
-                data.graph.offsets, self.shards, model.layers[index].heads, model.self_loops, data.device
+                data.graph.offsets,
+                self.shards,
+                model.layers[index].heads,
+                model.self_loops,
+                data.device,
+                allocate,
             )
             for index in sorted(config.csa.weights)
             if config.csa.scheme == "history"

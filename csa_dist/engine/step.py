@@ -4,13 +4,14 @@ Each worker's loss is divided by the whole batch's size and gradients are summed
 depend on how the seeds fall among the workers.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
 from csa_dist.config import Config
+from csa_dist.engine.batch import Batch
 from csa_dist.engine.data import GraphData
+from csa_dist.engine.gpu.capture import Captured
+from csa_dist.engine.gpu.precision import computing_in
 from csa_dist.engine.group import Group
 from csa_dist.engine.history import History
 from csa_dist.engine.network import Network
@@ -18,22 +19,11 @@ from csa_dist.engine.objective import Objective
 from csa_dist.engine.optimizer import FlatAdam
 from csa_dist.graph import Part
 from csa_dist.history.store import NEVER
-from csa_dist.ops import Block, Draws
+from csa_dist.ops import Block, Draws, Fetched, gather
 from csa_dist.sampling import Sampler, fanouts_by_hop
 
 FIGURES = ("loss", "task_loss", "csa_loss", "causal_effect", "history_coverage", "history_age")
 """What a step reports, as means over its seeds. After the first two, also over the supervised layers."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    """One worker's part of a step. All is in tensors, so that a captured GPU step can be given another."""
-
-    seeds: Tensor  # int32; -1 is padding
-    draws: Draws
-    step: Tensor  # int64 [1], counted from 0
-    size: Tensor  # [1]: the number of seeds over all workers
-    capacity: int | None = None  # with fixed shapes, enough slots for all in-edges of the seeds
 
 
 class Step:
@@ -41,7 +31,7 @@ class Step:
         self.model, self.supervision, self.data, self.group = network.model, network.supervision, data, group
         self.lambdas = config.csa.weights
         self.fanouts = fanouts_by_hop(config.sampling.fanout, config.model.layers)
-        self.sampler = Sampler(data.topology, self.model.self_loops)
+        self.sampler = Sampler(data.topology, self.model.self_loops, data.placement.fixed_shapes)
         self.history = History(config, self.model, data, group)
         self.optimizer = FlatAdam(network.parameters(), config.train)
         self.labels = data.training_labels
@@ -51,6 +41,7 @@ class Step:
             train_labels, self.model.shape.classes, config.train.class_weights == "balanced"
         )
         self._full_blocks: list[Block] = []
+        self._own_message = Captured(self.message) if data.placement.captured else self.message
 
     def __call__(self, batch: Batch) -> Tensor:
         """Update the weights, and return the FIGURES."""
@@ -65,20 +56,30 @@ class Step:
 
     def gradient(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The whole batch's flat gradient and FIGURES, which travel in one all-reduce."""
-        if len(batch.seeds):
-            with self.model.showing(self.input_labels):
-                loss, figures = self._loss(batch)
+        message = self.group.sum_(self._own_message(batch))
+        return message[: -len(FIGURES)], message[-len(FIGURES) :].clone()
+
+    def message(self, batch: Batch) -> Tensor:
+        """This worker's term of that sum."""
+        if not len(batch.seeds):
+            return self.optimizer.weights.new_zeros(len(self.optimizer.weights) + len(FIGURES))
+        with (
+            computing_in(self.data.placement.precision, self.data.device),
+            self.model.showing(self.input_labels),
+        ):
+            loss, figures = self._loss(batch)
             gradients = torch.autograd.grad(loss, self.optimizer.parameters, materialize_grads=True)
-            message = torch.cat([*(gradient.flatten() for gradient in gradients), figures])
-        else:
-            message = self.optimizer.weights.new_zeros(len(self.optimizer.weights) + len(FIGURES))
-        self.group.sum_(message)
-        return message[: -len(FIGURES)], message[-len(FIGURES) :]
+        return torch.cat([*(gradient.flatten() for gradient in gradients), figures])
+
+    def fetch(self, batch: Batch) -> Tensor:
+        """The feature rows that a step will read. Draws are repeatable, so this can run ahead of it."""
+        return gather(self.data.features, self._blocks(batch.seeds.clamp(min=0), batch.draws)[0].source_nodes)
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         nodes = batch.seeds.clamp(min=0)
         labels = self.labels[nodes].transpose(0, -1).masked_fill(batch.seeds < 0, -1).transpose(0, -1)
-        logits, given = self.model(self.data.features, self._blocks(nodes, batch.draws), batch.draws)
+        features = self.data.features if batch.features is None else Fetched(batch.features)
+        logits, given = self.model(features, self._blocks(nodes, batch.draws), batch.draws)
         loss = task_loss = self.objective(logits, labels)
         csa_figures = task_loss.new_zeros(4)
         for index, weight in self.lambdas.items():
@@ -102,7 +103,7 @@ class Step:
         return loss / batch.size[0], figures / batch.size
 
     def _blocks(self, nodes: Tensor, draws: Draws) -> list[Block]:
-        in_place = self.model.reads_in_place(training=True)
+        in_place = self.model.reads_in_place(training=True) and "features" not in self.data.placement.on_host
         if any(self.fanouts):
             return self.sampler.blocks(nodes, self.fanouts, draws, in_place)
         if not self._full_blocks or not torch.equal(nodes, self._full_blocks[-1].nodes):

@@ -1,4 +1,7 @@
-"""Room for a layer's output over the whole graph: in memory where it fits, in a temporary file where not."""
+"""Room for a layer's output over the whole graph: in memory where it fits, in a temporary file where not.
+
+A GPU's tables overflow into pinned host memory.
+"""
 
 import math
 import os
@@ -11,6 +14,8 @@ import psutil
 import torch
 from torch import Tensor
 
+from csa_dist.engine.gpu.pinned import pinned_empty
+from csa_dist.engine.gpu.placement import RESERVE, free_bytes
 from csa_dist.engine.group import Group
 from csa_dist.storage import cache_home
 
@@ -22,8 +27,11 @@ def new_table(rows: int, like: Tensor, group: Group) -> Tensor:
     """Uninitialised rows shaped as those of `like`, on its device."""
     shape = (rows, *like.shape[1:])
     size = math.prod(shape) * like.element_size()
-    if like.is_cuda or size <= ALWAYS_IN_MEMORY:
+    if size <= ALWAYS_IN_MEMORY:
         return like.new_empty(shape)
+    if like.is_cuda:
+        fits = size <= free_bytes(like.device) - RESERVE
+        return like.new_empty(shape) if fits else pinned_empty(shape, like.dtype, like.device)
     # Two tables are alive at once, and the other workers may share this machine.
     if size <= _usable_memory() // (2 * group.size):
         return torch.from_numpy(np.empty(shape, np.float32))  # NumPy asks for huge pages

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,13 +13,18 @@ from torch import Tensor
 
 from csa_dist.config import Config
 from csa_dist.engine import plan
+from csa_dist.engine.batch import Batch
 from csa_dist.engine.data import GraphData
 from csa_dist.engine.diagnostics import attention_figures
 from csa_dist.engine.evaluation import Evaluator
+from csa_dist.engine.gpu.padding import Padding
+from csa_dist.engine.gpu.placement import Placement
+from csa_dist.engine.gpu.prefetch import prefetching
+from csa_dist.engine.gpu.start import checked_placement
 from csa_dist.engine.group import Group
 from csa_dist.engine.network import Network
 from csa_dist.engine.state import EpochRecord, Result, RunState
-from csa_dist.engine.step import FIGURES, Batch, Step
+from csa_dist.engine.step import FIGURES, Step
 from csa_dist.errors import RunError
 from csa_dist.graph import Graph, Part
 from csa_dist.ops import Draws
@@ -33,25 +39,30 @@ class Diverged(RunError):
 
 
 class Trainer:
-    def __init__(self, config: Config, graph: Graph, group: Group | None = None) -> None:
+    def __init__(
+        self, config: Config, graph: Graph, group: Group | None = None, placement: Placement | None = None
+    ) -> None:
         self.config, self.group = config, group or Group()
-        self.data = GraphData(graph, config.data.split, self.group.device)
-        self.network = Network(config, graph).to(self.group.device)
+        self.network = Network(config, graph)
+        self.placement = placement or checked_placement(config, graph, self.network.model, self.group)
+        self.data = GraphData(graph, config.data.split, self.group.device, self.placement)
+        self.network.to(self.group.device)
         self.step = Step(config, self.network, self.data, self.group)
         self.evaluator = Evaluator(config, self.network.model, self.data, self.group)
         self.schedule = plan.schedule_for(config, graph)
         self.planned_steps = plan.planned_steps(config, graph)
         self.state = RunState()
         self.best_weights = self.step.optimizer.weights.clone()
+        self._padding = Padding(graph.offsets, self.network.model.self_loops)
+        self._prefetch = prefetching(self.step.fetch, self.data)
+        self.group.wait_for_all()  # loading a large graph onto a GPU takes each machine its own time
 
     def run(self) -> Iterator[EpochRecord | None]:
         """Train to the end. Yields wherever a checkpoint could be taken: an epoch's record, or else None."""
         state = self.state
         while state.step < self.planned_steps and not state.stopped_early:
-            for batch in self.batches():
-                started = time.perf_counter()
-                figures = self.step(batch).tolist()
-                self._count_step(figures, time.perf_counter() - started)
+            batches = self.batches()
+            while self._take_steps(batches):
                 yield None if state.step % self.schedule.steps_per_epoch else self._end_epoch()
 
     def batches(self) -> Iterator[Batch]:
@@ -62,9 +73,12 @@ class Trainer:
         steps = np.arange(len(epoch.batches)) + index * self.schedule.steps_per_epoch
         keys = step_keys(self.config.train.seed, steps, self.config.model.layers)
         keys_of, step_of, size_of = map(self.data.place, (keys, steps[:, None], epoch.batch_sizes[:, None]))
+        padded = self.data.place(self._padding.pad(epoch.batches)) if self.placement.fixed_shapes else None
+        capacity = None if padded is None else self._padding.capacity
         for place in range(done, min(len(steps), self.planned_steps - steps[0])):
-            yield Batch(
-                self.data.place(epoch.batches[place]), Draws(keys_of[place]), step_of[place], size_of[place]
+            seeds = self.data.place(epoch.batches[place]) if padded is None else padded[place]
+            yield self._prefetch(
+                Batch(seeds, Draws(keys_of[place]), step_of[place], size_of[place], capacity)
             )
 
     def finish(self, parts: tuple[Part, ...] = (Part.VALID, Part.TEST)) -> Result:
@@ -121,6 +135,16 @@ class Trainer:
 
     def _spent(self, phase: str, seconds: float) -> None:
         self.state.seconds[phase] = self.state.seconds.get(phase, 0.0) + seconds
+
+    def _take_steps(self, batches: Iterator[Batch]) -> int:
+        """Queue a few steps, and only then wait for their figures, so that a GPU is never left idle."""
+        started, ahead = time.perf_counter(), self.placement.steps_ahead
+        queued = [self.step(batch) for batch in islice(batches, ahead - self.state.step % ahead)]
+        by_step = torch.stack(queued).tolist() if queued else []
+        seconds = time.perf_counter() - started
+        for figures in by_step:
+            self._count_step(figures, seconds / len(by_step))
+        return len(by_step)
 
     def _count_step(self, figures: list[float], seconds: float) -> None:
         state = self.state

@@ -4,7 +4,9 @@ A worker draws its seeds from its own shards, so a step makes no remote call and
 A node's scores are always written together, so one stamp for each node says whether and when they were.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -30,8 +32,9 @@ class HistoryStore:
         heads: int,
         self_loops: bool,
         device: torch.device,
+        allocate: Callable[..., Tensor] | None = None,
     ) -> None:
-        """`shards` gives the nodes of each owned shard."""
+        """`shards` gives the nodes of each owned shard. `allocate` is the scores' `torch.empty`."""
         nodes = np.concatenate(list(shards.values()))
         sizes = graph_offsets[nodes + 1] - graph_offsets[nodes] + self_loops
         starts = np.concatenate([[0], np.cumsum(sizes)])
@@ -46,7 +49,8 @@ class HistoryStore:
         self._sorted_rows = torch.from_numpy(order).to(device)
         self._starts = torch.from_numpy(starts).to(device)
         self._self_loops = self_loops
-        self.scores = torch.zeros(starts[-1] + 1, heads, dtype=torch.float16, device=device)
+        allocate = allocate or partial(torch.empty, device=device)
+        self.scores = allocate((int(starts[-1]) + 1, heads), dtype=torch.float16).zero_()
         self.written_at = torch.full((len(nodes) + 1,), NEVER, device=device)
 
     def read(self, block: Block, seeds: Tensor) -> tuple[Tensor, Tensor]:

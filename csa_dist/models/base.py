@@ -141,7 +141,7 @@ class AttentionModel(nn.Module, ABC):
         """Whether the first layer's input is the feature table as it is, so that no rows need gathering."""
         return not (training and self.config.input_dropout)
 
-    def embed(self, features: Tensor, nodes: Tensor | None, draws: Draws | None) -> Tensor:
+    def embed(self, features: ops.Table, nodes: Tensor | None, draws: Draws | None) -> Tensor:
         """The first layer's input for some nodes of the feature table; None if it `reads_in_place`."""
         mask = (
             None
@@ -155,7 +155,7 @@ class AttentionModel(nn.Module, ABC):
         return x
 
     def forward(
-        self, features: Tensor, blocks: list[Block], draws: Draws | None = None
+        self, features: ops.Table, blocks: list[Block], draws: Draws | None = None
     ) -> tuple[Tensor, list[Inputs]]:
         """The seeds' logits, and what each layer was given, for CSA to intervene on."""
         x, given = self.embed(features, blocks[0].source_nodes, draws), []

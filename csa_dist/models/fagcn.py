@@ -70,7 +70,7 @@ class Fagcn(AttentionModel):
     def reads_in_place(self, training: bool) -> bool:
         return False
 
-    def embed(self, features: Tensor, nodes: Tensor | None, draws: Draws | None) -> Tensor:
+    def embed(self, features: ops.Table, nodes: Tensor | None, draws: Draws | None) -> Tensor:
         assert nodes is not None
         mask = dropout(self.config.dropout, draws, Purpose.DROPOUT, 0, nodes)
         return ops.activate(self.input(super().embed(features, nodes, draws)), "relu", mask)

@@ -100,7 +100,7 @@ class Unimp(MultiheadModel):
     def reads_in_place(self, training: bool) -> bool:
         return False
 
-    def embed(self, features: Tensor, nodes: Tensor | None, draws: Draws | None) -> Tensor:
+    def embed(self, features: ops.Table, nodes: Tensor | None, draws: Draws | None) -> Tensor:
         x = super().embed(features, nodes, draws)
         if self.label_embedding is not None:
             assert self.visible_labels is not None

@@ -1,6 +1,6 @@
 """The differentiable row-by-row operations: a linear map for each head, and activation with dropout."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +9,15 @@ from csa_dist.ops.backend import kernels
 from csa_dist.ops.draws import Dropout
 
 Activation = Literal["none", "relu", "elu"]
+
+
+class Fetched(NamedTuple):
+    """Stands for a table whose wanted rows were gathered beforehand."""
+
+    rows: Tensor
+
+
+Table = Tensor | Fetched
 
 
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
@@ -28,8 +37,10 @@ def activate(x: Tensor, activation: Activation = "none", dropout: Dropout | None
     return _Activate.apply(x, activation, dropout)
 
 
-def gather(table: Tensor, rows: Tensor | None, dropout: Dropout | None = None) -> Tensor:
+def gather(table: Table, rows: Tensor | None, dropout: Dropout | None = None) -> Tensor:
     """Some rows of a table that needs no gradient, after dropout. None stands for all rows."""
+    if isinstance(table, Fetched):
+        table, rows = table.rows, None
     if rows is None and dropout is None:
         return table
     return kernels(table if rows is None else rows).activate(table, "none", dropout, rows)

@@ -71,7 +71,7 @@ def softmax_backward(block: Block, weights: Tensor, grad: Tensor) -> Tensor:
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
     """[rows, G, K] and [G, N, K] -> [rows, G * N], plus a bias [G * N] or, in place, a whole output."""
     product = torch.einsum("mgk,gnk->mgn", x, weight).flatten(1)
-    return product if onto is None else product + onto if onto.dim() == 1 else onto.add_(product)
+    return product.clone() if onto is None else product + onto if onto.dim() == 1 else onto.add_(product)
 
 
 def linear_weight_grad(x: Tensor, grad: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csa_dist.ops import Block, Draws, Purpose, Topology, kernels
-from csa_dist.sampling.relabel import Relabeller, without_merging
+from csa_dist.sampling.relabel import Relabeller, row_for_each_slot, without_merging
 
 
 class Sampler:
@@ -61,6 +61,8 @@ class Sampler:
             source_nodes, sources = without_merging(
                 block.nodes, block.sources, block.slots_each, self.self_loops
             )
+        elif self.padded:
+            source_nodes, sources = row_for_each_slot(block.nodes, block.sources)
         else:
             source_nodes, sources = self._relabel(block.nodes, block.sources)
         return replace(block, sources=sources, source_nodes=source_nodes, own_rows=None)

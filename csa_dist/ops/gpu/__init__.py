@@ -1,0 +1,29 @@
+"""The kernels of `reference.py` for GPUs: Triton along the edges, cuBLAS for matrix products.
+
+None reads a value on the host, so all can be captured in a CUDA graph. Sums are fp32 and addresses int64.
+Under `torch.autocast` rows are stored in its type; values for each slot, such as scores, are always fp32.
+"""
+
+from csa_dist.ops.gpu.activate import activate, activate_backward, uniform
+from csa_dist.ops.gpu.additive import additive_scores_backward
+from csa_dist.ops.gpu.aggregate import aggregate
+from csa_dist.ops.gpu.edges import additive_scores, edge_dot, scatter
+from csa_dist.ops.gpu.linear import linear, linear_weight_grad
+from csa_dist.ops.gpu.sample import sample
+from csa_dist.ops.gpu.softmax import softmax, softmax_backward
+
+__all__ = [
+    "activate",
+    "activate_backward",
+    "additive_scores",
+    "additive_scores_backward",
+    "aggregate",
+    "edge_dot",
+    "linear",
+    "linear_weight_grad",
+    "sample",
+    "scatter",
+    "softmax",
+    "softmax_backward",
+    "uniform",
+]

@@ -1,0 +1,94 @@
+"""Neighbour sampling: Floyd's draws for each node, then a thread for each slot, so hubs cost no more."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from csa_dist.ops.block import Topology
+from csa_dist.ops.gpu.draws import bits_at, stream_of
+from csa_dist.ops.gpu.tiles import EMPTY, own_items, tiling
+
+SLOTS = 256
+
+
+def sample(
+    graph: Topology,
+    nodes: Tensor,
+    offsets: Tensor,
+    num_slots: int,
+    self_loops: bool,
+    fanout: int | None,
+    key: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    nodes, chosen = nodes.contiguous(), None
+    if fanout is not None and key is not None:
+        chosen = offsets.new_empty(len(nodes), fanout)
+        grid, tile = tiling(len(nodes), fanout, triton.next_power_of_2(fanout))
+        _floyd[grid](chosen, graph.offsets, nodes, key, len(nodes), fanout, **tile)
+    sources, edge_ids = offsets.new_empty(num_slots, dtype=torch.int32), offsets.new_empty(num_slots)
+    arrays = sources, edge_ids, graph.offsets, graph.neighbours, nodes, offsets, chosen
+    counts = num_slots, len(nodes), graph.num_edges
+    _fill_slots[(triton.cdiv(num_slots, SLOTS),)](*arrays, *counts, int(self_loops), fanout, SLOTS)
+    return sources, edge_ids
+
+
+@triton.jit(do_not_specialize=["nodes", "key", "count"])
+def _floyd(
+    out: tl.tensor,
+    graph_offsets: tl.tensor,
+    nodes: tl.tensor,
+    key: tl.tensor,
+    count: tl.tensor,
+    FANOUT: tl.constexpr,
+    ITEMS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """For each node, FANOUT different places among its in-edges; the first ones if it has no more."""
+    items, columns = own_items(ITEMS), tl.arange(0, COLUMNS)[None, :]
+    node = tl.load(nodes + items, items < count, other=0).to(tl.int64)
+    degree = tl.load(graph_offsets + node + 1) - tl.load(graph_offsets + node)
+    streams = stream_of(key, node)
+    chosen = tl.full((ITEMS, COLUMNS), -1, tl.int64)
+    for turn in range(FANOUT):
+        last = degree - FANOUT + turn
+        draw = (bits_at(streams, tl.zeros_like(streams) + turn).to(tl.int64) * (last + 1)) >> 32
+        taken = tl.max((chosen == draw).to(tl.int32), 1)[:, None] > 0
+        chosen = tl.where(columns == turn, tl.where(taken, last, draw), chosen)
+    chosen = tl.where(degree > FANOUT, chosen, columns)
+    tl.store(out + items * FANOUT + columns, chosen, (items < count) & (columns < FANOUT))
+
+
+@triton.jit(do_not_specialize=["nodes", "num_slots", "count", "num_edges"])
+def _fill_slots(
+    sources: tl.tensor,
+    edge_ids: tl.tensor,
+    graph_offsets: tl.tensor,
+    neighbours: tl.tensor,
+    nodes: tl.tensor,
+    offsets: tl.tensor,
+    chosen: tl.tensor,
+    num_slots: tl.tensor,
+    count: tl.tensor,
+    num_edges: tl.tensor,
+    SELF_LOOPS: tl.constexpr,
+    FANOUT: tl.constexpr,
+    ITEMS: tl.constexpr,
+) -> None:
+    slot = own_items(ITEMS)
+    owner, span = tl.zeros_like(slot), count
+    while span > 1:  # a binary search for the last node whose slots start no later than this one
+        middle = owner + span // 2
+        owner = tl.where(tl.load(offsets + middle) <= slot, middle, owner)
+        span -= span // 2
+    node = tl.load(nodes + owner).to(tl.int64)
+    first_edge, place = tl.load(graph_offsets + node), slot - tl.load(offsets + owner) - SELF_LOOPS
+    is_edge = (slot < num_slots) & (place >= 0) & (first_edge + place < tl.load(graph_offsets + node + 1))
+    if FANOUT is not None:
+        is_edge &= place < FANOUT
+    edge = first_edge + place
+    if chosen is not None:
+        edge = first_edge + tl.load(chosen + owner * FANOUT + place, is_edge, other=0)
+    neighbour = tl.load(neighbours + edge, is_edge, other=EMPTY)
+    tl.store(sources + slot, tl.where(place < 0, node.to(tl.int32), neighbour), slot < num_slots)
+    tl.store(edge_ids + slot, tl.where(is_edge, edge, node + num_edges), slot < num_slots)
