@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 SHARDS = 64
 """Training nodes fall into this many shards, whatever the worker count; so it is also the most workers."""
@@ -43,11 +51,20 @@ Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_booleans_for_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("should be a number or a name")
+        return value
+
 
 class DataConfig(Section):
     source: str = "demo"
     root: str | None = None
     split: int = Field(0, ge=0)
+    feature_noise: float = Field(0.0, ge=0, le=1)
+    added_edges: float = Field(0.0, ge=0, le=10)
 
 
 class ModelConfig(Section):

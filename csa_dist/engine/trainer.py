@@ -15,6 +15,7 @@ from csa_dist.config import Config
 from csa_dist.engine import plan
 from csa_dist.engine.batch import Batch
 from csa_dist.engine.data import GraphData
+from csa_dist.engine.derived_graph import derived_graph
 from csa_dist.engine.diagnostics import attention_figures
 from csa_dist.engine.evaluation import Evaluator
 from csa_dist.engine.gpu.padding import Padding
@@ -43,6 +44,7 @@ class Trainer:
         self, config: Config, graph: Graph, group: Group | None = None, placement: Placement | None = None
     ) -> None:
         self.config, self.group = config, group or Group()
+        graph = derived_graph(config, graph)
         self.network = Network(config, graph)
         self.placement = placement or checked_placement(config, graph, self.network.model, self.group)
         self.data = GraphData(graph, config.data.split, self.group.device, self.placement)

@@ -1,11 +1,12 @@
 """From a list of edges to sorted in-edges, by sorting one integer for each edge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from csa_dist.errors import InputError
+from csa_dist.graph.graph import Graph
 
 Edges = np.ndarray | Sequence[np.ndarray]
 CHUNK = 1 << 20
@@ -19,6 +20,22 @@ class Adjacency:
     weights: np.ndarray | None
     self_loops: int
     repeats: int
+
+    def put_in(self, graph: Graph) -> Graph:
+        """The same nodes with these edges."""
+        return replace(
+            graph,
+            info=graph.info.model_copy(update={"num_edges": len(self.neighbours)}),
+            offsets=self.offsets,
+            neighbours=self.neighbours,
+            edge_types=self.types,
+            edge_weights=self.weights,
+        )
+
+
+def edge_list(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """In-edges as [2, edges]: sources, then targets."""
+    return np.stack([neighbours, np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))])
 
 
 def build_adjacency(
