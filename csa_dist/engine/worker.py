@@ -8,6 +8,7 @@ from csa_dist.engine.group import Group
 from csa_dist.engine.progress import Poster, note
 from csa_dist.engine.run_folder import RunFolder
 from csa_dist.engine.state import Result
+from csa_dist.engine.tensorboard import writing_events
 from csa_dist.engine.trainer import Trainer
 from csa_dist.graph import Graph
 
@@ -27,7 +28,7 @@ def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
     if group.leads:
         run.write_records(trainer.state.records)
     timer = _CheckpointTimer(config.checkpoint.every_seconds, group)
-    with Poster(run.folder) as poster:
+    with Poster(run.folder) as poster, writing_events(run.folder, trainer.state.records, group.leads):
         for record in trainer.run():
             if group.leads:
                 if record:
