@@ -67,7 +67,7 @@ def paired_difference(
     return Difference(mean=mean, low=mean - margin, high=mean + margin, pairs=pairs)
 
 
-def clause(arm: str, difference: Difference) -> str:
+def clause(arm: str, difference: Difference, with_figures: bool = True) -> str:
     """Such as "history helps (+1.20 points, 95% interval +0.40 to +2.00)"."""
     makes = "makes " if difference.outcome == "no detectable difference" else ""
-    return f"{arm} {makes}{difference.outcome} ({difference})"
+    return f"{arm} {makes}{difference.outcome}" + f" ({difference})" * with_figures

@@ -1,0 +1,240 @@
+"""A search space: the keys to vary around a configuration, and when each applies."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from csa_dist.config import Config, flatten, load_config, read_yaml
+from csa_dist.config.loading import check_key
+from csa_dist.config.schema import Lower
+from csa_dist.errors import InputError, suggest
+from csa_dist.search.domains import Choice, Domain, first_problem, read_domain, read_values
+from csa_dist.storage import Location
+
+MAX_TRIALS = 10_000
+MAX_PAIRS = 1000
+DEFAULT_TRIALS = 20
+CORNERS = 128
+
+_PACKAGE = Path(__file__).parents[1]
+SPACE_FOLDERS = (_PACKAGE / "tune_spaces", _PACKAGE.parent / "tune_spaces")
+"""In a wheel, and in a checkout."""
+
+FIXED_KEYS = {
+    "data.": "trials must be scored on the same nodes",
+    "eval.metric": "trials must be scored in the same way",
+    "eval.enabled": "trials are chosen by their validation score",
+    "cluster.": "it does not change the model",
+    "checkpoint.": "it does not change the model",
+}
+IMPLIED_NEEDS = {"csa.layers": ["model.layers"], "csa.weight": ["csa.layers"]}
+
+Settings = dict[str, Any]
+"""Values by dotted key."""
+Pick = Callable[[str, Domain], Any]
+"""Chooses a value for a named parameter. A name always comes with the same domain."""
+
+
+class Options(BaseModel):
+    """The `search` section of a space file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    method: Annotated[Literal["optuna", "random", "grid"], Lower] = "optuna"
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    minutes: Annotated[float, Field(gt=0)] | None = None
+    early_stopping: bool = True
+    seeds: int = Field(10, ge=2, le=MAX_PAIRS)  # fresh ones, for the verdict
+
+    @property
+    def most_trials(self) -> int:
+        return self.trials or (MAX_TRIALS if self.minutes or self.method == "grid" else DEFAULT_TRIALS)
+
+
+@dataclass(frozen=True)
+class Dimension:
+    domain: Domain
+    when: dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Space:
+    base: Config
+    dimensions: dict[str, Dimension]  # each after those that it depends on
+
+    def draw(self, pick: Pick) -> Settings:
+        """One trial's settings. Keys that do not apply are left out."""
+        values, settings = flatten(self.base.model_dump(mode="json")), {}
+        for key, dimension in self.dimensions.items():
+            if _applies(key, dimension, values):
+                values[key] = settings[key] = _pick_for(key, dimension.domain, values, pick)
+        return settings
+
+    def config(self, settings: Settings) -> Config:
+        return load_config(self.base, settings)
+
+    def grid(self) -> Iterator[Settings]:
+        """Every combination, once."""
+        wheels: list[list[Any]] = []  # an odometer: for each pick so far, the values that are yet to come
+        place = 0
+
+        def pick(_name: str, domain: Domain) -> Any:
+            nonlocal place
+            if place == len(wheels):
+                wheels.append(domain.grid()[::-1])
+            place += 1
+            return wheels[place - 1][-1]
+
+        while True:
+            place = 0
+            yield self.draw(pick)
+            while wheels and len(wheels[-1]) == 1:
+                wheels.pop()
+            if not wheels:
+                return
+            wheels[-1].pop()
+
+    def corners(self) -> list[Config]:
+        """Configurations from every listed value and the ends of ranges. InputError if one is not valid."""
+        random, decks = np.random.default_rng(0), dict[str, list[Any]]()
+
+        def deal(name: str, domain: Domain) -> Any:
+            if not decks.get(name):
+                decks[name] = sorted(domain.ends(), key=lambda _: random.random())
+            return decks[name].pop()
+
+        longest = max(len(dimension.domain.ends()) for dimension in self.dimensions.values())
+        corners = {str(drawn): drawn for drawn in (self.draw(deal) for _ in range(max(CORNERS, longest)))}
+        if not any(corners.values()):
+            raise InputError(f"No key of the space applies: {', '.join(self.dimensions)}. See csa.scheme.")
+        try:
+            return [self.config(settings) for settings in corners.values()]
+        except InputError as error:
+            raise InputError(f"The space has a trial that cannot run: {error}") from None
+
+    def describe(self) -> dict[str, Any]:
+        """Plain data that differs whenever the trials would."""
+        return {key: {**vars(each.domain), "when": each.when} for key, each in self.dimensions.items()}
+
+
+def load_space(
+    source: Location | Mapping[str, Any], base: Config, pinned: Collection[str] = (), **options: Any
+) -> tuple[Space, Options]:
+    """Read a packaged space, a YAML file or its keys. `pinned` keys are not searched, and `options` that
+    are not None replace the file's."""
+    keys = _dotted(source if isinstance(source, Mapping) else read_yaml(_locate(source)))
+    written = {key.split(".", 1)[1]: keys.pop(key) for key in list(keys) if key.startswith("search.")}
+    dimensions = {key: _read_dimension(key, given) for key, given in keys.items() if key not in pinned}
+    if not dimensions:
+        raise InputError("The space has no key to search. Add one, such as 'csa.weight: [0.1, 0.4, 1]'.")
+    _check_layers(dimensions, base)
+    return Space(base, _in_order(dimensions)), _read_options(written, options)
+
+
+def _applies(key: str, dimension: Dimension, values: Settings) -> bool:
+    scheme = values["csa.scheme"]
+    if _follows_scheme(key) and scheme == "none":
+        return False
+    if key == "csa.bounds" and scheme != "random":
+        return False
+    return all(values[other] in allowed for other, allowed in dimension.when.items())
+
+
+def _pick_for(key: str, domain: Domain, values: Settings, pick: Pick) -> Any:
+    if key == "csa.weight":
+        return [pick(f"{key} of layer {layer}", domain) for layer in values["csa.layers"]]
+    if key == "csa.layers" and isinstance(domain, Choice):
+        depth = values["model.layers"]
+        fitting = [layers for layers in domain.values if max(layers) <= depth]
+        return pick(f"{key} of {depth}", Choice(fitting or domain.values))
+    return pick(key, domain)
+
+
+def _locate(source: Location) -> Location:
+    name = os.fspath(source)
+    if "/" in name or Path(name).is_file():
+        return name
+    folder = next(folder for folder in SPACE_FOLDERS if folder.is_dir())
+    spaces = {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    if found := spaces.get(name.lower().removesuffix(".yaml")):
+        return found
+    raise InputError(
+        f"There is no file or space '{name}'.{suggest(name, spaces)} Packaged: {', '.join(spaces)}."
+    )
+
+
+def _dotted(given: Mapping[Any, Any]) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for name, value in given.items():
+        is_section = name in ("search", *Config.model_fields) and isinstance(value, Mapping | None)
+        for key, content in (flatten({name: value or {}}) if is_section else {str(name): value}).items():
+            if key in keys:
+                raise InputError(f"The space gives {key} twice.")
+            keys[key] = content
+    return keys
+
+
+def _read_dimension(key: str, given: Any) -> Dimension:
+    if key in Options.model_fields:
+        raise InputError(f"Unknown key '{key}'. Did you mean 'search.{key}'?")
+    check_key(key)
+    for start, reason in FIXED_KEYS.items():
+        if key.startswith(start):
+            raise InputError(f"{key} cannot be searched: {reason}. Give it as {key}=VALUE.")
+    when = {}
+    if isinstance(given, Mapping):
+        given = dict(given)
+        when = given.pop("when", {})
+    if not isinstance(when, Mapping):
+        raise InputError(f"{key}: 'when' needs keys and values, such as 'when: {{model.name: [gat]}}'.")
+    conditions = _dotted(when)
+    for other in conditions:
+        check_key(other)
+        if other == "csa.weight":
+            raise InputError(f"{key} cannot depend on csa.weight, which has a value for each layer.")
+    return Dimension(read_domain(key, given), {key: read_values(key, v) for key, v in conditions.items()})
+
+
+def _check_layers(dimensions: dict[str, Dimension], base: Config) -> None:
+    """Where the depth is searched too, a layer need only exist in the deepest model."""
+    if "csa.layers" not in dimensions:
+        return
+    if not isinstance(layers := dimensions["csa.layers"].domain, Choice):
+        raise InputError("csa.layers needs a list of choices, such as [[1], [2], [1, 2]].")
+    depths = dimensions["model.layers"].domain.ends() if "model.layers" in dimensions else [base.model.layers]
+    if (deepest := max(map(max, layers.values))) > max(depths):
+        raise InputError(f"csa.layers names layer {deepest}, but the model has layers 1 to {max(depths)}.")
+
+
+def _in_order(dimensions: dict[str, Dimension]) -> dict[str, Dimension]:
+    needs = {
+        key: [*each.when, *IMPLIED_NEEDS.get(key, []), *(["csa.scheme"] if _follows_scheme(key) else [])]
+        for key, each in sorted(dimensions.items())
+    }
+    try:
+        return {key: dimensions[key] for key in TopologicalSorter(needs).static_order() if key in dimensions}
+    except CycleError as error:
+        raise InputError(f"The space's conditions go in a circle: {' -> '.join(error.args[1])}.") from None
+
+
+def _follows_scheme(key: str) -> bool:
+    return key.startswith("csa.") and key != "csa.scheme"
+
+
+def _read_options(written: dict[str, Any], given: dict[str, Any]) -> Options:
+    for name in written:
+        if name not in Options.model_fields:
+            raise InputError(f"Unknown key 'search.{name}'.{suggest(name, Options.model_fields)}")
+    given = {name: value for name, value in given.items() if value is not None}
+    if "trials" in given or "minutes" in given:  # a budget replaces the file's, of either kind
+        written = written | {"trials": None, "minutes": None}
+    try:
+        return Options.model_validate(written | given)
+    except ValidationError as error:
+        raise InputError(f"The search's {first_problem(error)}.") from None

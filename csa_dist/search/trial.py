@@ -1,0 +1,111 @@
+"""One training inside a search or a comparison: its record, and the loop that fills it in."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel
+
+from csa_dist.config import Config
+from csa_dist.engine.group import Group
+from csa_dist.engine.state import EpochRecord, Result
+from csa_dist.engine.trainer import Diverged, Trainer
+from csa_dist.graph import Graph, Part
+
+FIRST_RUNG = 3
+"""History is written in the first epoch and first read in the second, whose effect the third shows."""
+REDUCTION = 3
+WARM_COVERAGE = 0.95
+REPORT_SECONDS = 30.0
+
+
+class Trial(BaseModel):
+    name: str
+    config: Config
+    settings: dict[str, Any] = {}  # what the search chose, by key
+    scores_test: bool = False
+
+    status: Literal["running", "completed", "stopped", "diverged", "failed"] = "running"
+    valid: float | None = None  # the best so far; once completed, the exact score
+    rungs: dict[int, float] = {}  # by epoch, the scores that early stopping has judged
+    records: list[EpochRecord] = []
+    result: Result | None = None
+    error: str | None = None
+    seconds: float = 0.0
+    phases: dict[str, float] = {}  # seconds in each
+    clock: float = 0.0  # how long the search had run when this ended
+
+    def ended_by(self, error: BaseException) -> "Trial":
+        diverged = isinstance(error, Diverged)
+        cause = str(error).strip().partition("\n")[0][:300]
+        cause = cause if diverged else f"{type(error).__name__}: {cause}"
+        return self.model_copy(update={"status": "diverged" if diverged else "failed", "error": cause})
+
+    def outcome(self) -> str:
+        if self.error:
+            return f"{self.status} ({self.error})"
+        score = "" if self.valid is None else f", valid {self.valid:.4f}"
+        return f"{self.status} at epoch {len(self.records)}{score}"
+
+
+class Feed(Protocol):
+    """Where trials come from, and where they go when they end."""
+
+    def next_trial(self) -> Trial | None:
+        """None when there are no more."""
+
+    def finish(self, trial: Trial) -> None: ...
+
+
+def rungs_for(epochs: int) -> list[int]:
+    """The epochs at which early stopping keeps the best third: from a sixth of the way, tripling."""
+    rungs = [max(FIRST_RUNG, math.ceil(epochs / 6))]
+    while rungs[-1] < epochs:
+        rungs.append(rungs[-1] * REDUCTION)
+    return rungs[:-1]
+
+
+def run_trial(trial: Trial, graph: Graph, group: Group, rungs: list[int]) -> Iterator[Trial]:
+    """Train from scratch. Yields the record at each rung, now and then between them, and at the end."""
+    started = reported = time.monotonic()
+    trainer, judged = Trainer(trial.config, graph, group), dict[int, float]()
+    state = trainer.state
+
+    def so_far(**changes: Any) -> Trial:
+        progress = {"valid": state.best_score, "rungs": dict(judged), "records": list(state.records)}
+        times = {"seconds": time.monotonic() - started, "phases": dict(state.seconds)}
+        return trial.model_copy(update=progress | times | changes)
+
+    try:
+        for record in trainer.run():
+            if record is None or state.step == trainer.planned_steps or state.stopped_early:
+                continue
+            is_warm = record.get("history_coverage", 1) >= WARM_COVERAGE
+            if record["epoch"] in rungs and is_warm and state.best_score is not None:
+                judged[record["epoch"]] = state.best_score
+            if record["epoch"] in judged or group.any(time.monotonic() - reported > REPORT_SECONDS):
+                yield so_far()
+                reported = time.monotonic()
+        result = trainer.finish((Part.VALID, Part.TEST) if trial.scores_test else (Part.VALID,))
+    except Diverged as error:
+        yield so_far().ended_by(error)
+    else:
+        yield so_far(status="completed", valid=result.valid, result=result)
+
+
+class Runner:
+    """Takes trials one after another, a report at a time. A trial is stopped by starting the next."""
+
+    def __init__(self, graph: Graph, group: Group, rungs: list[int]) -> None:
+        self.graph, self.group, self.rungs = graph, group, rungs
+        self._reports: Iterator[Trial] = iter(())
+
+    def advance(self, start: Trial | None) -> Trial:
+        """The next report of `start`, or else of the trial under way."""
+        if start:
+            self._reports = run_trial(start, self.graph, self.group, self.rungs)
+        return next(self._reports)
+
+    def close(self) -> None:
+        self._reports = iter(())

@@ -1,0 +1,89 @@
+"""What a comparison found, and the words for it."""
+
+from pydantic import BaseModel, computed_field
+
+from csa_dist.search.statistics import Difference, Spread, clause
+
+BASELINE, CONTROL = "none", "probe_only"
+Row = tuple[str, str, str]
+
+
+class Arm(BaseModel):
+    scheme: str
+    runs: list[str]
+    lost: int  # runs that diverged, or whose score is not defined
+    valid: Spread | None
+    test: Spread | None
+
+
+class Contrast(BaseModel):
+    scheme: str
+    baseline: str
+    difference: Difference | None
+    """None if either arm lost a run: leaving those pairs out would flatter it."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> str:
+        return self.difference.outcome if self.difference else "no verdict"
+
+    def clause(self, with_figures: bool) -> str:
+        arm = f"the {self.scheme} scheme"
+        if self.difference is None:
+            return f"there is no verdict on {arm}, since some runs diverged or have no test score"
+        return clause(arm, self.difference, with_figures)
+
+
+class Verdict(BaseModel):
+    metric: str
+    arms: list[Arm]
+    contrasts: list[Contrast]
+    scope: str
+    """What the intervals cover, and what they do not."""
+    selection: str = ""
+    """After a search: which trial this is about."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def sentence(self) -> str:
+        contrasts = [contrast for contrast in self.contrasts if contrast.baseline == BASELINE]
+        if not contrasts:
+            return "No completed trial used CSA, so this search says nothing about it."
+        clauses = [contrast.clause(with_figures=len(contrasts) == 1) for contrast in contrasts]
+        if len(contrasts) > 1 and all(each.outcome == "no detectable difference" for each in contrasts):
+            clauses = [f"each of {', '.join(c.scheme for c in contrasts)} makes no detectable difference"]
+        return f"In test {self.metric} against no CSA, {'; '.join(clauses)}."
+
+    @property
+    def control_sentences(self) -> list[str]:
+        """A gain is the counterfactual's only if the probe alone does not bring it."""
+        outcomes = {(contrast.scheme, contrast.baseline): contrast.outcome for contrast in self.contrasts}
+        return [
+            f"The {scheme} scheme also beats the probe-only control, so the counterfactual adds to the probe."
+            if outcome == "helps"
+            else f"The {scheme} scheme does not clearly beat the control: the gain may be the probe's."
+            for (scheme, baseline), outcome in outcomes.items()
+            if baseline == CONTROL and outcomes[scheme, BASELINE] == "helps"
+        ]
+
+    def score_rows(self) -> list[Row]:
+        return [("scheme", f"valid {self.metric} %", f"test {self.metric} %")] + [
+            (arm.scheme, str(arm.valid or "-"), f"{arm.test or '-'}" + bool(arm.lost) * f" ({arm.lost} lost)")
+            for arm in self.arms
+        ]
+
+    def difference_rows(self) -> list[Row]:
+        return [("comparison", "paired difference on test", "outcome")] + [
+            (f"{each.scheme} - {each.baseline}", str(each.difference or "-"), each.outcome)
+            for each in self.contrasts
+        ]
+
+    def __str__(self) -> str:
+        tables = [_columns(rows) for rows in (self.score_rows(), self.difference_rows()) if rows[1:]]
+        closing = "\n".join([self.sentence, *self.control_sentences, self.scope])
+        return "\n\n".join(filter(None, [self.selection, *tables, closing]))
+
+
+def _columns(rows: list[Row]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
