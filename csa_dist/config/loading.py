@@ -1,6 +1,7 @@
 """From a recipe and KEY=VALUE overrides to a Config, or to a message that names the mistake."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -46,10 +47,15 @@ def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
     """{"train": {"seed": 1}} becomes {"train.seed": 1}; keys that are dotted already stay."""
     flat: dict[str, Any] = {}
     for section, keys in sections.items():
-        if isinstance(keys, Mapping):
-            flat |= {f"{section}.{name}": value for name, value in keys.items()}
-        elif keys is not None or section not in Config.model_fields:
-            flat[str(section)] = keys
+        if keys is None and section in Config.model_fields:
+            continue
+        nested = isinstance(keys, Mapping)
+        found = (
+            {f"{section}.{name}": value for name, value in keys.items()} if nested else {str(section): keys}
+        )
+        if repeated := found.keys() & flat.keys():
+            raise InputError(f"'{min(repeated)}' is given twice.")
+        flat |= found
     return flat
 
 
@@ -95,6 +101,14 @@ class _StrictLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"'{key.value}' is given again on line {key.start_mark.line + 1}")
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 would read 010 as eight, and Python's None as text.
+_StrictLoader.add_constructor(
+    "tag:yaml.org,2002:int",
+    lambda loader, node: int(node.value) if node.value.isdigit() else loader.construct_yaml_int(node),
+)
+_StrictLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^None$"), ["N"])
 
 
 def _parse_yaml(content: bytes | str, origin: str) -> Any:
@@ -145,4 +159,5 @@ def _explain(problem: Any) -> str:
     if not problem["loc"]:
         return str(problem["ctx"]["error"])
     key = ".".join(str(part) for part in problem["loc"][:2])
+    problem["msg"] = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}."

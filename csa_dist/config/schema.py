@@ -90,6 +90,7 @@ class CsaConfig(Section):
     layers: Annotated[list[int], BeforeValidator(_as_list), Field(min_length=1)] = [1]
     weight: Annotated[list[Annotated[float, Field(ge=0)]], BeforeValidator(_as_list)] = [0.4]
     bounds: Annotated[tuple[float, float] | None, BeforeValidator(_as_list)] = None
+    last: bool = False
 
     @property
     def weights(self) -> dict[int, float]:
@@ -158,6 +159,13 @@ class Config(Section):
             raise ValueError(f"csa.weight needs one number, or one for each of csa.layers {csa.layers}.")
         if csa.bounds and csa.bounds[0] >= csa.bounds[1]:
             raise ValueError("csa.bounds needs a lower bound and then a higher one.")
+        if csa.last and csa.scheme == "probe_only":
+            raise ValueError("csa.last has no probe, so it cannot go with csa.scheme=probe_only.")
+        if csa.last and csa.scheme == "history" and csa.layers != [depth]:
+            raise ValueError(
+                "csa.last intervenes on every node, and only training nodes have a history. "
+                f"Use another csa.scheme, or the last layer: csa.layers={depth}."
+            )
         for key, fanout in (("sampling.fanout", self.sampling.fanout), ("eval.fanout", self.eval.fanout)):
             if fanout and len(fanout) not in (1, depth):
                 raise ValueError(f"{key} needs one number, or one for each of the model's {depth} layers.")

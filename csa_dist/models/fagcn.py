@@ -3,7 +3,8 @@
     h0   = dropout(ReLU(W dropout(x)))
     h_i' = eps h0_i + sum_j tanh(g_src . h_j + g_dst . h_i) h_j / sqrt(d_i d_j)
 
-A linear classifier follows. There is one head and no self loop. Between layers, a row is h and then h0.
+Degrees count in-edges, and a source with none sends nothing, as in PyG. A linear classifier follows.
+There is one head and no self loop. Between layers, a row is h and then h0.
 """
 
 import torch
@@ -54,7 +55,7 @@ def _coefficients(block: Block) -> Tensor:
         present = (block.sources != EMPTY).float()
         own, theirs = (block.graph.degrees(nodes).float() for nodes in (block.nodes, block.slot_nodes))
         scale = block.spread(own.sqrt() / block.total(present).clamp(min=1))
-        block.derived[_coefficients] = (present * scale * theirs.clamp(min=1).rsqrt())[:, None]
+        block.derived[_coefficients] = (present * scale * theirs.rsqrt().nan_to_num(posinf=0))[:, None]
     return block.derived[_coefficients]
 
 

@@ -25,11 +25,11 @@ def trace(overrides, group):
     """Every step's gradient and figures, the history, and the exact logits at the end."""
     graph, found = awkward_graph(), {}
     trainer = Trainer(tiny_config(*overrides), graph, group)
-    update = trainer.step.optimizer.step
 
     def recording(gradient):
         found[f"gradient {trainer.state.step}"] = gradient.clone()
-        update(gradient)
+        # Plain descent: Adam would hide a wrong scale, and blow up a gradient that is only rounding.
+        trainer.step.optimizer.weights -= 0.05 * gradient
 
     trainer.step.optimizer.step = recording
     for _ in trainer.run():
