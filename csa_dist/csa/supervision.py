@@ -31,7 +31,8 @@ class Supervision(nn.Module):
             layer = model.layers[index]
             if config.bounds and config.bounds[0] < layer.weight_range[0]:
                 raise InputError(f"csa.bounds cannot go below {layer.weight_range[0]:g} for this model.")
-            self.probes[str(index)] = nn.Linear(layer.out_width, model.shape.classes, bias=False)
+            if not config.last:
+                self.probes[str(index)] = nn.Linear(layer.out_width, model.shape.classes, bias=False)
 
     def effect(
         self,

@@ -1,9 +1,12 @@
 """What the attention looks like, on a fixed few of the training nodes. It uses training labels alone."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from csa_dist.engine.class_distance import class_sums, mean_average_distance
 from csa_dist.engine.evaluation import Evaluator
 from csa_dist.graph import Part
 from csa_dist.models import AttentionLayer, Inputs
@@ -12,20 +15,28 @@ from csa_dist.ops import EMPTY
 NODES = 512
 
 
-def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, list[float | None]]:
-    """By layer: the entropy of attention in nats, and its share on same-class among labelled neighbours."""
+def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, Any]:
+    """By layer: the entropy of attention in nats, and its share on same-class among labelled neighbours.
+
+    Also how far apart the classes lie in the model's output.
+    """
     train_nodes = evaluator.data.nodes_in(Part.TRAIN)
     nodes = train_nodes[np.linspace(0, len(train_nodes) - 1, min(NODES, len(train_nodes))).astype(int)]
     layers = evaluator.model.layers
     sums = torch.zeros(len(layers), 4, device=labels.device)
+    classes = evaluator.model.shape.classes
+    by_class = torch.zeros(classes, classes + 1, device=labels.device)
     with torch.no_grad():
         for logits, given in evaluator.sampled_passes(nodes):
             for layer, inputs in zip(layers, given, strict=True):
                 sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels)
+            if labels.dim() == 1:
+                by_class += class_sums(logits, labels[given[-1].block.nodes], classes)
     by_layer = evaluator.group.sum_(sums).tolist()
     return {
         "attention_entropy": [entropy / total if total else None for entropy, total, _, _ in by_layer],
         "same_class_attention": [same / known if known else None for _, _, same, known in by_layer],
+        "class_distance": mean_average_distance(evaluator.group.sum_(by_class)),
     }
 
 

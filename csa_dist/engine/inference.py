@@ -4,6 +4,7 @@ Only the nodes that the targets depend on are computed. A chunk's output is enco
 once, so what is stored is the narrower of the two.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -39,7 +40,7 @@ class Inference:
         self.model, self.data, self.group = model, data, group
         self.layers, self.visible_labels = model.layers[:depth], data.training_labels
         self.sampler = Sampler(data.topology, model.self_loops)
-        self._in_place = model.reads_in_place(training=False) and not _narrows(self.layers[0])
+        self._in_place = model.reads_in_place(training=False) and not self.layers[0].narrows
         # Layer l reads the rows of needed[l] and writes those of needed[l + 1].
         self._needed = [targets.astype(np.int32)]
         for layer in reversed(self.layers):
@@ -55,16 +56,23 @@ class Inference:
     @torch.no_grad()
     def last_inputs(self, nodes: np.ndarray) -> Iterator[Inputs]:
         """What the last layer reads for some of the targets, which may differ by worker, in chunks."""
-        rows = self._last_rows()
-        for block in self._blocks(self.layers[-1], nodes):
-            yield Inputs.of(block, rows)
+        yield from self.inputs(self.layers[-1], self._last_rows(), nodes)
 
-    def _last_rows(self) -> Rows:
+    def rows(self) -> Iterator[Rows]:
+        """Each layer's encoded input in turn. The workers compute them together."""
         with self.model.showing(self.visible_labels):
             rows = self._first_rows()
+        yield rows
         for layer, following in pairwise(self.layers):
             rows = self._run_layer(layer, rows, _encoder(following))
-        return rows
+            yield rows
+
+    def inputs(self, layer: AttentionLayer, rows: Rows, nodes: np.ndarray) -> Iterator[Inputs]:
+        """What a layer reads of its `rows` for some of the targets, in their order and in chunks."""
+        return (Inputs.of(block, rows) for block in self._blocks(layer, nodes))
+
+    def _last_rows(self) -> Rows:
+        return deque(self.rows(), maxlen=1)[0]
 
     def _first_rows(self) -> Rows:
         features, first, nodes = self.data.features, self.layers[0], self._needed[0]
@@ -141,7 +149,7 @@ class Inference:
 
     def _bytes_each(self, layer: AttentionLayer, nodes: np.ndarray) -> np.ndarray:
         """Roughly what computing each node takes: its slots' ids, scores and weights, and its own sums."""
-        summed_width = layer.projected_width if _narrows(layer) else layer.heads * layer.in_width
+        summed_width = layer.projected_width if layer.narrows else layer.heads * layer.in_width
         return self._degrees(nodes) * (12 + 8 * layer.heads) + 4 * (summed_width + 2 * layer.out_width)
 
     def _cuts(self, costs: np.ndarray, parts: int | None = None) -> np.ndarray:
@@ -159,9 +167,5 @@ class Inference:
         ]
 
 
-def _narrows(layer: AttentionLayer) -> bool:
-    return layer.projected_width < layer.in_width
-
-
 def _encoder(layer: AttentionLayer) -> Callable[[Tensor], Rows]:
-    return lambda x: layer.encode(x, project_first=_narrows(layer))
+    return lambda x: layer.encode(x, project_first=layer.narrows)

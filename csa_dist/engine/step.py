@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from csa_dist.config import Config
+from csa_dist.csa.last import counterfactual_logits
 from csa_dist.engine.batch import Batch
 from csa_dist.engine.data import GraphData
 from csa_dist.engine.gpu.capture import Captured
@@ -92,7 +93,11 @@ class Step:
                 )
                 past, warm = (stored, written), written_at != NEVER
                 csa_figures[2:] += torch.stack([warm, warm * (batch.step - written_at)]).sum(1)
-            effect = self.supervision.effect(layer, inputs, scores, batch.draws, past)
+            if self.supervision.config.last:
+                arguments = self.supervision, self.model, given, index, batch.draws, past
+                effect = logits - counterfactual_logits(*arguments)
+            else:
+                effect = self.supervision.effect(layer, inputs, scores, batch.draws, past)
             csa_loss = self.objective(effect, labels)
             loss = loss + weight * csa_loss
             with torch.no_grad():

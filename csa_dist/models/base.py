@@ -92,7 +92,10 @@ class AttentionLayer(nn.Module, ABC):
             out = self.under(inputs, self.normalise(inputs.block, self.score(inputs)), draws)
         else:
             out = self.attend(inputs)
-        mask = dropout(self.dropout, draws, Purpose.DROPOUT, self.index, inputs.block.nodes)
+        return self.activated(out, inputs.block, draws)
+
+    def activated(self, out: Tensor, block: Block, draws: Draws | None) -> Tensor:
+        mask = dropout(self.dropout, draws, Purpose.DROPOUT, self.index, block.nodes)
         return ops.activate(out, self.activation, mask)
 
     def under(self, inputs: Inputs, weights: Tensor, draws: Draws | None) -> Tensor:
@@ -101,6 +104,14 @@ class AttentionLayer(nn.Module, ABC):
             self.attention_dropout, draws, Purpose.ATTENTION_DROPOUT, self.index, inputs.block.edge_ids
         )
         return self.combine(inputs, ops.activate(weights, "none", mask))
+
+    def inputs(self, x: Tensor, block: Block) -> Inputs:
+        return Inputs.of(block, self.encode(x, self.should_project_first(block)))
+
+    @property
+    def narrows(self) -> bool:
+        """Whether exact inference, which encodes each node once, should project first."""
+        return self.projected_width < self.in_width
 
     def should_project_first(self, block: Block) -> bool:
         """Project every source and sum narrow rows, or sum wide rows and project only the destinations?"""
@@ -160,7 +171,7 @@ class AttentionModel(nn.Module, ABC):
         """The seeds' logits, and what each layer was given, for CSA to intervene on."""
         x, given = self.embed(features, blocks[0].source_nodes, draws), []
         for layer, block in zip(self.layers, blocks, strict=True):
-            given.append(Inputs.of(block, layer.encode(x, layer.should_project_first(block))))
+            given.append(layer.inputs(x, block))
             x = layer(given[-1], draws)
         return self.readout(x), given
 
