@@ -5,8 +5,11 @@ import os
 import posixpath
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
@@ -41,6 +44,41 @@ def _s3(url: str) -> tuple[AbstractFileSystem, str]:
     from csa_dist.s3 import PatientS3  # slow to import
 
     return PatientS3(), url.partition("://")[2]
+
+
+class _Abandoned(Exception):
+    pass
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _uploading(fs: AbstractFileSystem, path: str) -> Iterator[BinaryIO]:
+    """An object store holds an upload back until it is committed. Other file systems can rename."""
+    draft = path if fs.async_impl else f"{path}.{uuid.uuid4().hex}.partial"
+    try:
+        file = fs.open(draft, "wb", autocommit=draft != path)
+    except NotImplementedError:
+        raise OSError(errno.EROFS, "That storage is read-only") from None
+    try:
+        with file:
+            yield file
+    except BaseException:
+        file.discard() if draft == path else fs.rm_file(draft)
+        raise
+    file.commit() if draft == path else fs.mv(draft, path)
 
 
 @dataclass(frozen=True)
@@ -93,17 +131,17 @@ class Folder:
         if not self.is_local:
             self.fs.pipe_file(self.file(name), data)
             return
-        target = Path(self.file(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
-        try:
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _replacing(Path(self.file(name))) as file:
+            file.write(data)
+
+    def streaming(self) -> AbstractContextManager[BinaryIO]:
+        """Write this path as one file, which appears only if the block ends well."""
+        return _replacing(Path(self.path)) if self.is_local else _uploading(self.fs, self.path)
+
+    def check_writable(self) -> None:
+        """Raise OSError now if `streaming` would later."""
+        with suppress(_Abandoned), self.streaming():
+            raise _Abandoned
 
     def create(self, name: str, content: bytes) -> bool:
         """Write a file unless it exists, and say whether it now holds `content`. Of rivals, one wins."""

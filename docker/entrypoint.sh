@@ -16,7 +16,7 @@ head_port=6379
 agent_port=52365
 
 node_ip() {
-    echo "${NODE_IP:-$(hostname --ip-address | tr ' ' '\n' | grep -v -m1 :)}"
+    echo "${NODE_IP:-$(python -c 'import socket; print(socket.gethostbyname(socket.gethostname()))')}"
 }
 
 has_token() {

@@ -19,7 +19,7 @@ from csa_dist.storage import Folder, refuse_secrets
 COMMANDS = ("train", "compare", "tune", "prepare", "predict")
 UPLOADED = ("recipe", "space")
 NAME_OR_PATH = ("source", "data.source", "graph")
-PATHS = ("out", "root", "data.root", "run", "nodes", "edges", "splits", "like", *NAME_OR_PATH)
+PATHS = ("out", "root", "data.root", "run", "nodes", "edges", "splits", "like", "attention", *NAME_OR_PATH)
 ACCEPTED = "The cluster accepted the job."
 
 
@@ -68,7 +68,9 @@ def accepted(command: Sequence[str], client_version: str) -> Iterator[None]:
     from csa_dist.service.sharing import check_shared
 
     parameters = _parameters(command)
-    inputs = {(name, location) for name, location in _locations(parameters) if name != "out"}
+    inputs = {
+        (name, location) for name, location in _locations(parameters) if name not in ("out", "attention")
+    }
     with connect(None):
         check_shared(parameters["out"], [location for name, location in inputs if name == "data.source"])
         for name, location in inputs:  # only the driver reads the others

@@ -4,7 +4,7 @@ import json
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-from safetensors.torch import load, save
+from safetensors.torch import save
 
 from csa_dist.config import Config, flatten, load_config, to_yaml
 from csa_dist.engine.checkpoint import Checkpoints
@@ -96,12 +96,6 @@ class RunFolder:
     def complete(self, network: Network, result: Result) -> None:
         self.folder.write(MODEL, save({name: tensor.cpu() for name, tensor in network.snapshot().items()}))
         self.folder.write(RESULT, result.model_dump_json(indent=2) + "\n")
-
-    def load_network(self, graph: Graph) -> Network:
-        """The finished run's best weights."""
-        network = Network(self.config(), graph)
-        network.load_state_dict(load(self.folder.read(MODEL)))
-        return network
 
     def _check_same_run(self, config: Config, graph: GraphInfo) -> None:
         advice = "That would alter the steps already taken, so use another --out."

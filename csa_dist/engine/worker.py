@@ -1,6 +1,7 @@
 """One worker's whole part in a run: resume, train, take checkpoints, and write the result."""
 
 import time
+from itertools import count
 
 from csa_dist.config import Config
 from csa_dist.engine.fence import Fence
@@ -23,6 +24,8 @@ STEPS_BETWEEN_VOTES = 16
 def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
     run, trainer = RunFolder(out), Trainer(config, graph, group)
     fence = Fence(run.folder, group)
+    if group.leads and trainer.placement.summary:
+        note(run.folder, trainer.placement.summary)
     if run.checkpoints.restore(trainer) and group.leads:
         note(run.folder, f"Resuming from step {trainer.state.step} on {group.size} worker(s).")
     if group.leads:
@@ -37,7 +40,7 @@ def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
                 poster.post(trainer)
             state = trainer.state
             last = state.step == trainer.planned_steps or state.stopped_early
-            if last or timer.is_due(state.step, ends_epoch=record is not None):
+            if last or timer.is_due(ends_epoch=record is not None):
                 started = time.monotonic()
                 with trainer.timed("checkpoints"):
                     fence.check()
@@ -55,13 +58,14 @@ class _CheckpointTimer:
     def __init__(self, longest: float, group: Group) -> None:
         self._longest, self._group = longest, group
         self._stride = STEPS_BETWEEN_VOTES if longest >= MID_EPOCH_SECONDS and group.size > 1 else 1
+        self._chances = count(1)
         self.restart(cost=0.0)
 
     def restart(self, cost: float) -> None:
         self._since, self._worth_it = time.monotonic(), TRAINING_PER_CHECKPOINT * cost
 
-    def is_due(self, step: int, ends_epoch: bool) -> bool:
-        if step % self._stride and not ends_epoch:
+    def is_due(self, ends_epoch: bool) -> bool:
+        if next(self._chances) % self._stride and not ends_epoch:
             return False
         wait = min(self._longest, max(self._worth_it, 0 if ends_epoch else MID_EPOCH_SECONDS))
         return self._group.any(time.monotonic() - self._since >= wait)

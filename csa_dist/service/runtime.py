@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -49,7 +50,7 @@ def _join(address: str) -> None:
     if address != "auto":
         _check_reachable(address)
     try:
-        with patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=os.environ.get("RAY_BACKEND_LOG_LEVEL", "error")):
+        with _native_stderr_hidden():
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except AuthenticationError:
         raise InputError(
@@ -60,6 +61,23 @@ def _join(address: str) -> None:
             f"Cannot join a Ray cluster at {address}. cluster.address works on one of the cluster's own "
             "machines; from elsewhere, use `csa-dist submit`."
         ) from None
+    except RuntimeError as error:
+        if "Version mismatch" not in str(error):
+            raise
+        raise InputError(f"{' '.join(str(error).split())} Install the same versions on both.") from None
+
+
+@contextmanager
+def _native_stderr_hidden() -> Iterator[None]:
+    """Until it has connected, Ray's C++ logs straight to the terminal."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _check_reachable(address: str) -> None:

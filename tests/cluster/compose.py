@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+import csa_dist
 from tests.cluster.hosts import Network
 from tests.cluster.s3 import make_bucket, start_s3
 
@@ -56,6 +57,13 @@ class Cluster:
             self.workers.append(self._start("worker", f"worker-{next(self._numbers)}"))
         for host in (self.head, *self.workers):
             host.wait_until(lambda host=host: self.is_healthy(host))
+
+    def stop_jobs(self):
+        with patch.dict(os.environ, RAY_AUTH_TOKEN=self.token):
+            jobs = csa_dist.jobs(self.address)
+        for job in jobs.list():
+            if not job.has_ended:
+                jobs.stop(job.id)
 
     def start(self, *arguments, cwd=None, **environment):
         """Start `csa-dist` outside the cluster, as a user who has the token."""

@@ -24,13 +24,14 @@ def whole_cluster(tmp_path_factory):
 def cluster(whole_cluster):
     """A head, two one-core workers and an S3 server."""
     whole_cluster.restore()
-    return whole_cluster
+    yield whole_cluster
+    whole_cluster.stop_jobs()
 
 
 @pytest.fixture(scope="package")
 def reference(whole_cluster, tmp_path_factory):
     """An unbroken run on one local worker. Puts the graph on S3, and so comes before any job."""
-    csa_dist.prepare("demo", out=GRAPH)
+    csa_dist.prepare("demo", out=GRAPH, quiet=True)
     out = tmp_path_factory.mktemp("reference")
     csa_dist.train("demo", SETTINGS, out=out)
     return out

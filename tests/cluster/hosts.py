@@ -141,6 +141,7 @@ class Host:
             self._machine.kill()
             for process in (*self._started, self._machine):
                 process.wait()
+            psutil.wait_procs([self._init], timeout=10)
 
     def wait_until(self, condition):
         def holds():

@@ -1,6 +1,7 @@
 """One short run on S3, and the unbroken one-worker run that it must end like."""
 
 import re
+import time
 
 import torch
 from safetensors.torch import load
@@ -10,8 +11,8 @@ from tests.cluster.s3 import BUCKET
 from tests.waiting import wait_for
 
 GRAPH = f"{BUCKET}/graphs/demo"
-STEPS = 28  # three and a half epochs, so that history is written, read and rewritten
-SETTINGS = [f"data.source={GRAPH}", f"train.max_steps={STEPS}"]
+STEPS = 9  # four and a half epochs, so that history is written, read and rewritten
+SETTINGS = [f"data.source={GRAPH}", f"train.max_steps={STEPS}", "train.batch_size=1001"]
 
 
 def submission(out, *settings):
@@ -20,9 +21,17 @@ def submission(out, *settings):
     return ["submit", "--", "train", "demo", *SETTINGS, *slow, *settings, "--out", out]
 
 
-def wait_for_step(out, step):
+def wait_for_step(submitter, out, step):
     """Until a checkpoint at or past `step` is committed."""
-    wait_for(lambda: max(RunFolder(out).checkpoints.steps(), default=0) >= step)
+
+    def reached():
+        ended = submitter.poll() is not None
+        if max(RunFolder(out).checkpoints.steps(), default=0) >= step:
+            return True
+        assert not ended, submitter.communicate()[0]
+        time.sleep(0.2)
+
+    wait_for(reached)
 
 
 def job_id(process):

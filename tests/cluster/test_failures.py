@@ -26,7 +26,7 @@ class Broken:
         self.command = submission(out_there or out)
         self.checkpoints = RunFolder(out).checkpoints
         self.job = cluster.start(*self.command)
-        wait_for_step(out, 10)
+        wait_for_step(self.job, out, 3)
         self._harmed_at = time.monotonic()
 
     def _report(self, event):
@@ -34,7 +34,7 @@ class Broken:
 
     def recovers(self):
         """Returns the job's output."""
-        wait_for_step(self.out, min(self.checkpoints.steps()[0] + 2, STEPS))
+        wait_for_step(self.job, self.out, min(self.checkpoints.steps()[0] + 2, STEPS))
         self._report("training again")
         return self._ends_well(self.job)
 
@@ -65,11 +65,11 @@ def test_a_worker_killed_while_it_writes_a_checkpoint(broken, cluster):
 
     def frozen_in_mid_write():
         worker.resume()
-        time.sleep(0.1)
+        time.sleep(0.05)
         worker.suspend()
         time.sleep(0.3)
         newest = broken.checkpoints.folder / broken.checkpoints.folder.names()[-1]
-        return 33 < len(newest.names()) < 65 and not newest.has("manifest.json")
+        return newest.names() and not newest.has("manifest.json")
 
     wait_for(frozen_in_mid_write)
     worker.kill()

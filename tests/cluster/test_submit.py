@@ -6,14 +6,14 @@ import csa_dist
 from csa_dist.engine.run_folder import RunFolder
 from csa_dist.storage import Folder
 from tests.cluster.compose import finish
-from tests.cluster.runs import GRAPH, STEPS, assert_same_run, job_id, submission, wait_for_step
+from tests.cluster.runs import SETTINGS, assert_same_run, job_id, submission, wait_for_step
 from tests.cluster.s3 import SECRET
 
 pytestmark = pytest.mark.ray
 
 
 def test_a_job_on_two_hosts_and_s3_matches_a_local_run(cluster, reference, out, tmp_path):
-    (tmp_path / "my recipe.yaml").write_text(f"extends: demo\ndata.source: {GRAPH}\ntrain.max_steps: {STEPS}")
+    (tmp_path / "my recipe.yaml").write_text("\n".join(["extends: demo", *SETTINGS]).replace("=", ": "))
     command = ["submit", "--", "train", "my recipe.yaml", "cluster.workers=2", "--out", out]
     status, output = cluster.run(*command, cwd=tmp_path)
 
@@ -28,7 +28,7 @@ def test_a_job_on_two_hosts_and_s3_matches_a_local_run(cluster, reference, out, 
 def test_ctrl_c_detaches_and_a_stopped_job_resumes(cluster, reference, out):
     submitter = cluster.start(*submission(out))
     job = job_id(submitter)
-    wait_for_step(out, 1)
+    wait_for_step(submitter, out, 1)
     submitter.send_signal(signal.SIGINT)
     status, output = finish(submitter)
     assert status == 130 and "Detached" in output
