@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 
-from csa_dist.config import load_config
+from csa_dist.config import Config, load_config
 from csa_dist.engine.data import GraphData
+from csa_dist.engine.derived_graph import derived_graph
 from csa_dist.graph import Part, build_graph
 
 CPU = torch.device("cpu")
@@ -23,8 +24,9 @@ def awkward_graph(nodes=157, features=13, classes=3, seed=0, directed=False):
     return build_graph(edges.T, x, labels, roles[None], directed=directed)
 
 
-def data_of(graph):
-    return GraphData(graph, 0, CPU)
+def data_of(graph, model=None):
+    """With `model`, of the graph as that model reads it."""
+    return GraphData(derived_graph(Config(model=model.config), graph) if model else graph, 0, CPU)
 
 
 def edge_index(graph):
@@ -47,5 +49,6 @@ EVERY_MODEL = {
     "gatv2": ("model.name=gatv2",),
     "unimp": ("model.name=unimp", "model.label_share=0.4"),
     "fagcn": ("model.name=fagcn", "model.attention_dropout=0.2"),
+    "wrgat": ("model.name=wrgat", "model.relations=3"),
 }
 """The overrides that turn `tiny_config` into each model."""

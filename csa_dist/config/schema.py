@@ -79,6 +79,7 @@ class ModelConfig(Section):
     attention_dropout: Rate = 0.0
     label_share: Rate = 0.0
     residual: float = Field(0.3, ge=0)
+    relations: int = Field(10, ge=1, le=16)
 
 
 class SamplingConfig(Section):

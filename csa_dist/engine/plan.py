@@ -4,6 +4,7 @@ import torch
 
 from csa_dist.config import Config
 from csa_dist.csa import scheme_named
+from csa_dist.engine.derived_graph import check_derivable
 from csa_dist.engine.metrics import choose_metric
 from csa_dist.engine.network import Network
 from csa_dist.errors import InputError
@@ -33,6 +34,7 @@ def check(config: Config, graph: Graph) -> None:
     if config.train.patience and not len(valid_nodes):
         raise InputError(f"train.patience needs validation nodes, and split {split} has none.")
     choose_metric(config.eval.metric, graph.labels[valid_nodes], graph.info)
+    check_derivable(config, graph)
     with torch.device("meta"):
         parameters = sum(parameter.numel() for parameter in Network(config, graph).parameters())
     if parameters > MAX_PARAMETERS:

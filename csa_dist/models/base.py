@@ -128,6 +128,7 @@ class AttentionModel(nn.Module, ABC):
 
     self_loops: ClassVar[bool] = True
     takes_labels: ClassVar[bool] = False
+    reads_multigraph: ClassVar[bool] = False
 
     def __init__(self, config: ModelConfig, shape: Shape) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ from tests.examples import awkward_graph, tiny_config
 GRAPH = awkward_graph()
 
 
-@pytest.mark.parametrize("name", ["gat", "gatv2", "unimp", "fagcn"])
+@pytest.mark.parametrize("name", ["gat", "gatv2", "unimp", "fagcn", "wrgat"])
 def test_one_sampled_epoch_stores_the_attention_of_every_in_edge_in_every_layer(name):
     standing_still = ("train.learning_rate=1e-12", "model.dropout=0", "train.epochs=1")
     trainer = Trainer(tiny_config(f"model.name={name}", "csa.layers=1,2,3", *standing_still), GRAPH)

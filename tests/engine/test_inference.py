@@ -28,7 +28,8 @@ def test_layerwise_logits_match_the_oracle(name, kind, room, monkeypatch):
         monkeypatch.setattr(tables, "ALWAYS_IN_MEMORY", 0)
         monkeypatch.setattr(tables, "_usable_memory", lambda: 0)
     graph = GRAPHS[kind]
-    model, data = Network(tiny_config(*EVERY_MODEL[name]), graph).model, data_of(graph)
+    model = Network(tiny_config(*EVERY_MODEL[name]), graph).model
+    data = data_of(graph, model)
     wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_labels).detach()
     for targets in (np.arange(graph.num_nodes), np.array([5, 77, 156]), np.array([156])):
         plan = Inference(model, data, targets, Group())

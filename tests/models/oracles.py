@@ -1,9 +1,14 @@
 """Each model again from PyG's layers on the whole graph. They compute with our own parameters."""
 
+from functools import cache
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch.func import functional_call
 from torch_geometric.nn import FAConv, GATConv, GATv2Conv, TransformerConv
+
+from tests.graph.naive_multigraph import naive_relations
 
 
 def _shape(layer):
@@ -77,4 +82,25 @@ def fagcn(model, x, edges, labels):
     return F.linear(h, model.classifier.weight, model.classifier.bias)
 
 
-ORACLES = {"gat": gat, "gatv2": gatv2, "unimp": unimp, "fagcn": fagcn}
+@cache
+def _relations(edges, nodes, count):
+    return [
+        *map(torch.from_numpy, naive_relations(np.frombuffer(edges, np.int64).reshape(2, -1), nodes, count))
+    ]
+
+
+def wrgat(model, x, edges, labels):
+    """PyG has no such layer, so this one is dense: [relation, target, source]."""
+    present, weights = _relations(edges.long().numpy().tobytes(), len(x), model.config.relations)
+    for layer in model.layers:
+        values = x @ layer.weight.mT
+        theirs, ours = (values @ layer.vectors.mT).unbind(2)
+        scores = F.leaky_relu(ours[:, :, None] + theirs[:, None], 0.2)
+        attention = scores.masked_fill(~present, -1e30).softmax(2)
+        means = (weights.float() * attention) @ values / present.sum(2, keepdim=True).clamp(min=1)
+        x = means.sum(0) + F.linear(x, layer.root, layer.bias)
+        x = x if layer is model.layers[-1] else F.relu(x)
+    return x
+
+
+ORACLES = {"gat": gat, "gatv2": gatv2, "unimp": unimp, "fagcn": fagcn, "wrgat": wrgat}

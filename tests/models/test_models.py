@@ -44,7 +44,8 @@ def with_gradients(model, logits):
 def test_outputs_and_gradients_match_the_oracle(name, project_first, variant):
     graph = awkward_graph(directed=variant.startswith("directed"))
     extra = {"directed and no skip": ["model.skip=false"], "wide heads": ["model.width=9"]}.get(variant, [])
-    model, data = perturbed_model(graph, *EVERY_MODEL[name], *extra), data_of(graph)
+    model = perturbed_model(graph, *EVERY_MODEL[name], *extra)
+    data = data_of(graph, model)
     for layer in model.layers:
         layer.should_project_first = lambda block: project_first
     wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_labels)[SEEDS]
@@ -60,7 +61,7 @@ def test_padded_blocks_give_the_same_as_merged_ones(name):
         graph, *EVERY_MODEL[name], "model.input_dropout=0.2", "model.attention_dropout=0.2"
     )
     merged, padded = (
-        with_gradients(model, logits_of(model, data_of(graph), 4, draws, pad)) for pad in (False, True)
+        with_gradients(model, logits_of(model, data_of(graph, model), 4, draws, pad)) for pad in (False, True)
     )
     assert_close(padded, merged, rtol=1e-4, atol=2e-5)
 
