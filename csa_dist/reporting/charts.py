@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -76,7 +76,7 @@ def trial_curves(title: str, unit: str, trials: Sequence[tuple[str, Curve]]) -> 
     with _axes("epoch", unit) as axes:
         for place, (scheme, curve) in reversed(list(enumerate(drawn))):
             epochs = _thinned(sorted(curve))
-            weight = {"lw": 0.7, "alpha": 0.55} if place else {"lw": 1.8}
+            weight: dict[str, Any] = {"lw": 0.7, "alpha": 0.55} if place else {"lw": 1.8}
             axes.plot(
                 epochs,
                 [curve[e] for e in epochs],
