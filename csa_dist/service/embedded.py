@@ -30,6 +30,7 @@ ENVIRONMENT = {
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_worker_prestart": "0",  # Train and Tune cannot use workers that were started ahead
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_worker_niceness": "0",  # two workers should not get less of a busy machine than one
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }

@@ -29,6 +29,7 @@ class Cluster:
         self._numbers = count(1)
         self.shared = network.folder / "volumes/shared"
         self.head = self._start("head", "head")
+        self._wait_until_healthy(self.head)
         self.workers = []
         self.restore()
         self.address = f"http://{self.head.address}:8265"
@@ -46,17 +47,17 @@ class Cluster:
         host.start(ENTRYPOINT, *service["command"])
         return host
 
-    def is_healthy(self, host):
+    def _wait_until_healthy(self, host):
         service = self._services["head" if host is self.head else "worker"]
-        return host.run(ENTRYPOINT, *service["healthcheck"]["test"][2:]).returncode == 0
+        host.wait_until(lambda: host.run(ENTRYPOINT, *service["healthcheck"]["test"][2:]).returncode == 0)
 
     def restore(self):
         """Replace dead workers, as compose's restart policy does, and wait until all are healthy."""
         self.workers = [host for host in self.workers if host.is_up]
         while len(self.workers) < self._services["worker"]["deploy"]["replicas"]:
             self.workers.append(self._start("worker", f"worker-{next(self._numbers)}"))
-        for host in (self.head, *self.workers):
-            host.wait_until(lambda host=host: self.is_healthy(host))
+        for host in self.workers:
+            self._wait_until_healthy(host)
 
     def stop_jobs(self):
         with patch.dict(os.environ, RAY_AUTH_TOKEN=self.token):

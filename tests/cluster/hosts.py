@@ -109,7 +109,13 @@ class Host:
     def start(self, *command):
         with self.log.open("a") as log:
             self._started.append(
-                psutil.Popen(self._inside(command), env=self.environment, stdout=log, stderr=log)
+                psutil.Popen(
+                    self._inside(command),
+                    env=self.environment,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
             )
         return self._started[-1]
 
@@ -148,4 +154,4 @@ class Host:
             assert all(process.poll() is None for process in self._started), self.log.read_text()[-3000:]
             return condition()
 
-        wait_for(holds)
+        wait_for(holds, every=1)

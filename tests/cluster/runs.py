@@ -1,7 +1,6 @@
 """One short run on S3, and the unbroken one-worker run that it must end like."""
 
 import re
-import time
 
 import torch
 from safetensors.torch import load
@@ -29,9 +28,9 @@ def wait_for_step(submitter, out, step):
         if max(RunFolder(out).checkpoints.steps(), default=0) >= step:
             return True
         assert not ended, submitter.communicate()[0]
-        time.sleep(0.2)
+        return False
 
-    wait_for(reached)
+    wait_for(reached, every=0.25)
 
 
 def job_id(process):
