@@ -33,7 +33,7 @@ _SPACES = " \u00a0\u202f'\u2019"
 _GROUP_MARKS = {".": f",{_SPACES}", ",": f".{_SPACES}"}
 _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    r"|\d\d?[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d\d?, \d{4})([ T]\d\d?:.*)?$"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T]\d\d?:.*)?$"
 )
 _DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y")
 _TIME_FORMATS = ("", "-%H:%M:%S", "-%H:%M", "-%I:%M:%S-%p", "-%I:%M-%p")
@@ -50,6 +50,17 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+def is_readable(kind: pa.DataType) -> bool:
+    """Whether a cell of this type is one word, number or time."""
+    temporal = pa.types.is_temporal(kind) and not pa.types.is_interval(kind)
+    return is_text(kind) or is_numeric(kind) or temporal or pa.types.is_null(kind)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -70,7 +81,7 @@ def folded(text: pa.Array) -> pa.Array:
     """Without what typing varies: letter case, Unicode form, runs of spaces and a closing full stop."""
     encoded = text.dictionary_encode()
     words = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKD"))
-    words = pc.replace_substring_regex(pc.replace_substring_regex(words, r"\s+", " "), r"(\pL|\pM)\.$", r"\1")
+    words = pc.binary_join(pc.utf8_split_whitespace(pc.utf8_rtrim(words, ". ")), pa.scalar(" ", words.type))
     return words.take(encoded.indices)
 
 
@@ -97,11 +108,11 @@ def guess_decimal_mark(table: pa.Table, separator: str | None) -> str | None:
     """The mark that the table's numbers agree on, or None if 1.234 or 1,234 could mean either."""
     marks, commas = set[str](), separator == ";"
     for column in table.slice(0, SAMPLE).columns:
-        if is_text(column.type):
+        if is_text(column.type) and (_contains(column, ".") or _contains(column, ",")):
             text = _undecorated(without_missing(as_text(plain(column))))
             possible = [mark for mark in ".," if all_match(text, _number_pattern(mark))]
             marks.update(possible if len(possible) == 1 else ())
-            commas |= bool(possible and pc.any(pc.match_substring(text, ",")).as_py())
+            commas |= bool(possible) and _contains(text, ",")
     if len(marks) == 1:
         return marks.pop()
     return None if commas else "."
@@ -112,10 +123,13 @@ def to_numbers(column: pa.Array, name: str, decimal: str | None) -> np.ndarray |
     if pa.types.is_temporal(column.type):
         return _seconds(column)
     if not is_text(column.type):
-        return _floats(column)
-    if decimal == ".":
+        return _floats(column) if is_numeric(column.type) else None
+    if decimal == "." or (decimal == "," and not _contains(column, ".")):  # plain numbers need no patterns
         with suppress(pa.ArrowInvalid):
-            return _floats(blanked(column, pc.equal(column, "")))
+            pointed = column if decimal == "." else pc.replace_substring(column, ",", ".")
+            filled = blanked(pointed, pc.equal(pointed, ""))
+            _floats(filled[:50])  # a cast that fails is slow to finish
+            return _floats(filled)
     text = without_missing(as_text(column))
     if all_match(text, f"(?i)^({'|'.join((*TRUE, *FALSE, '0', '1'))})$"):
         return _floats(pc.if_else(text.is_null(), None, is_one_of(text, (*TRUE, "1"))))
@@ -157,7 +171,7 @@ def to_lists(column: pa.Array) -> pa.Array | None:
     """A list column, or one of text such as "[1, 2]" or "['a', 'b']" as lists of text. Else None."""
     if is_list(column.type):
         return column
-    if not is_text(column.type) or not pc.any(pc.match_substring(column, "[")).as_py():
+    if not is_text(column.type) or not _contains(column, "["):
         return None
     text = without_missing(as_text(column))
     if not all_match(text, r"(?s)^\[.*\]$"):
@@ -174,6 +188,10 @@ def to_lists(column: pa.Array) -> pa.Array | None:
 
 def cell(text: pa.Array, row: int) -> str:
     return f"{quoted([text[row].as_py()])} in data row {row + 1:,}"
+
+
+def _contains(text: pa.Array, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, mark)).as_py())
 
 
 def _floats(column: pa.Array) -> np.ndarray:
@@ -210,14 +228,13 @@ def _dates(text: pa.Array, name: str) -> np.ndarray:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return _seconds(text.cast(pa.timestamp("us", zone)))
-    dashed = pc.replace_substring_regex(text, r"[/., ]+", "-")
-    readings = []
-    for day in _DAY_FORMATS:
-        times = pc.coalesce(
-            *(pc.strptime(dashed, day + time, "s", error_is_null=True) for time in _TIME_FORMATS)
-        )
-        if times.null_count == text.null_count and pc.min(pc.year(times)).as_py() >= 1000:
-            readings.append(_seconds(times))
+    distinct = text.dictionary_encode()
+    dashed = pc.replace_substring_regex(distinct.dictionary, r"[/., ]+", "-")
+    readings = [
+        _seconds(times.take(distinct.indices))
+        for day in _DAY_FORMATS
+        if _times(dashed[:50], day) is not None and (times := _times(dashed, day)) is not None
+    ]
     if not readings or not np.array_equal(readings[0], readings[-1], equal_nan=True):
         raise InputError(
             f"The dates in column {name!r} are ambiguous or mixed, such as "
@@ -226,3 +243,13 @@ def _dates(text: pa.Array, name: str) -> np.ndarray:
             f"Write them as 2024-12-31, or use --categorical {name!r} or --drop {name!r}."
         )
     return readings[0]
+
+
+def _times(dashed: pa.Array, day_format: str) -> pa.Array | None:
+    """None unless every cell has a day in this format."""
+    times = pa.nulls(len(dashed), pa.timestamp("s"))
+    for time_format in _TIME_FORMATS:
+        times = pc.coalesce(times, pc.strptime(dashed, day_format + time_format, "s", error_is_null=True))
+        if not times.null_count:
+            return times if pc.min(pc.year(times)).as_py() >= 1000 else None
+    return None

@@ -1,8 +1,9 @@
 """The edge list, streamed and joined to the node table's ids."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from csa_dist.graph.tables.sheets import Sheet, open_table
 USUAL_ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("source", "destination"))
 ROW_NUMBERS = ("edgeid", "eid", "index")
 MAX_TYPES = 256
+THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,19 @@ def read_edges(
     sheets = open_table(source, "edge", partial(_find_header, ids, options), options.encoding)
     ends, types, weights = [np.empty((2, 0), np.int32)], [], [np.empty(0, np.float32)]
     unknown, total, examples = 0, 0, dict[str, None]()
-    with ThreadPoolExecutor(2) as pool:
-        for table in _large_batches(sheets, options, max(2 * len(ids.values), 1 << 19)):
-            rows = np.stack(list(pool.map(ids.rows_of, table.columns[:2])))
-            total += len(table)
-            if not (known := (rows >= 0).all(0)).all():
-                unknown += int(np.count_nonzero(~known))
-                for end in (0, 1) if len(examples) < 6 else ():
-                    missing = table.column(end).filter(rows[end] < 0).unique()[:6].to_pylist()
-                    examples.update(dict.fromkeys("" if one is None else str(one) for one in missing))
-                rows, table = rows[:, known], table.filter(known)
-            ends.append(rows)
-            if options.edge_type:
-                types.append(table["type"].combine_chunks().dictionary_encode())
-            if options.edge_weight:
-                weights.append(np.asarray(table["weight"], np.float32))
+    for table, rows in _joined(_large_batches(sheets, options, max(4 * len(ids.values), 1 << 19)), ids):
+        total += len(table)
+        if not (known := (rows >= 0).all(0)).all():
+            unknown += int(np.count_nonzero(~known))
+            for end in (0, 1) if len(examples) < 6 else ():
+                missing = table.column(end).filter(rows[end] < 0).unique()[:6].to_pylist()
+                examples.update(dict.fromkeys("" if one is None else str(one) for one in missing))
+            rows, table = rows[:, known], table.filter(known)
+        ends.append(rows)
+        if options.edge_type:
+            types.append(table["type"].combine_chunks().dictionary_encode())
+        if options.edge_weight:
+            weights.append(np.asarray(table["weight"], np.float32))
 
     _note_columns(sheets[0], options, notes)
     if not total:
@@ -70,6 +70,25 @@ def read_edges(
     return EdgeList(
         np.concatenate(ends, 1), codes, names, np.concatenate(weights) if options.edge_weight else None
     )
+
+
+def _joined(tables: Iterator[pa.Table], ids: NodeIds) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    """Each batch with the rows of its ends, which are looked up while later batches are read."""
+
+    def join(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
+        ends = table.columns[:2]
+        if ends[0].type != ends[1].type:
+            ends = [end.cast(pa.large_string()) for end in ends]
+        return table, ids.rows_of(pa.chunked_array(ends[0].chunks + ends[1].chunks)).reshape(2, -1)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending = deque[Future[tuple[pa.Table, np.ndarray]]]()
+        for table in tables:
+            pending.append(pool.submit(join, table))
+            if len(pending) == THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _find_header(ids: NodeIds, options: TableOptions, rows: list[Row], width: int) -> tuple[Row, bool]:
@@ -170,13 +189,13 @@ def _converted(batch: pa.Table, role: str, name: str, sheet: Sheet, options: Tab
     if role in ("src", "dst"):
         return comparable_ids(batch[name], where)
     column = cells.plain(batch[name])
-    if pa.types.is_nested(column.type):
+    if not cells.is_readable(column.type):
         raise InputError(f"{where} holds {column.type}, which cannot be an edge {role}.")
     if role == "type":
         return cells.as_text(column).fill_null("")
     decimal = options.decimal or cells.guess_decimal_mark(batch.select([name]), sheet.separator)
     weights = cells.to_numbers(column, name, decimal)
-    if weights is None or not np.isfinite(weights).all():
+    if weights is None or not (np.abs(weights) <= np.finfo(np.float32).max).all():
         text = cells.as_text(column).fill_null("").unique()
         wrong = text.filter(pc.invert(pc.match_substring_regex(text, r"^[\d.,eE+-]+$")))
         raise InputError(

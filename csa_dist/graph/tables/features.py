@@ -60,7 +60,7 @@ def apply_features(
 def _fit(name: str, column: pa.Array, categorical: bool, decimal: str | None) -> tuple[Encoder, Any] | str:
     """An encoder and the values that it takes, or why the column is left out."""
     lists = cells.to_lists(column)
-    if not _is_supported(column.type if lists is None else lists.type.value_type):
+    if not cells.is_readable(column.type if lists is None else lists.type.value_type):
         return "a type that cannot be a feature"
     if not categorical:
         if lists is None and (numbers := cells.to_numbers(column, name, decimal)) is not None:
@@ -86,7 +86,7 @@ def _fit(name: str, column: pa.Array, categorical: bool, decimal: str | None) ->
 
 def _values_for(encoder: Encoder, column: pa.Array, decimal: str | None) -> Any:
     name, lists = encoder.column, cells.to_lists(column)
-    if _is_supported(column.type if lists is None else lists.type.value_type):
+    if cells.is_readable(column.type if lists is None else lists.type.value_type):
         if isinstance(encoder, Category):
             return _words(column)
         if isinstance(encoder, Number) and lists is None:
@@ -100,12 +100,6 @@ def _values_for(encoder: Encoder, column: pa.Array, decimal: str | None) -> Any:
             if lists is not None and (vectors := _vectors(lists, name, encoder.width)) is not None:
                 return vectors
     raise InputError(f"Column {name!r} is of another kind than in the training graph ({encoder.describe()}).")
-
-
-def _is_supported(kind: pa.DataType) -> bool:
-    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    temporal = pa.types.is_temporal(kind) and not pa.types.is_interval(kind)
-    return cells.is_text(kind) or temporal or pa.types.is_null(kind) or any(test(kind) for test in numeric)
 
 
 def _words(column: pa.Array) -> pa.Array:

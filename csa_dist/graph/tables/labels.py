@@ -100,7 +100,7 @@ def _flag_columns(table: pa.Table) -> dict[str, pa.Array] | None:
     if table.num_columns > 1:
         return {name: cells.plain(table[name]) for name in table.column_names}
     lists = cells.to_lists(cells.plain(table.column(0)))
-    if lists is None or pa.types.is_nested(lists.type.value_type):
+    if lists is None or not cells.is_readable(lists.type.value_type):
         return None
     lengths = pc.list_value_length(lists).drop_null().unique().to_pylist()
     if len(lengths) != 1 or lengths[0] < 2:
@@ -144,7 +144,7 @@ def _words(table: pa.Table, target: Target) -> tuple[pa.Array, np.ndarray | None
 
 def _written_labels(column: pa.Array, name: str, target: Target) -> pa.Array:
     """Text, with null for no label. Whole numbers lose the ".0" that pandas adds in a column with gaps."""
-    if pa.types.is_nested(column.type):
+    if not cells.is_readable(column.type):
         raise InputError(f"Column {name!r} holds {column.type}, which cannot be a label.")
     text = cells.as_text(column)
     marks = [

@@ -27,7 +27,7 @@ def split_columns(table: pa.Table) -> list[str]:
     """The column named `split`, and any other that holds nothing but names of parts."""
 
     def holds_parts(column: pa.Array) -> bool:
-        if not cells.is_text(column.type) or not cells.all_match(cells.as_text(column[:50]), "^\\D+$"):
+        if not cells.is_text(column.type) or (column[0].as_py() or "-").strip().lower() not in {"", *WORDS}:
             return False
         words = pc.utf8_lower(cells.as_text(column.unique())).drop_null().unique()
         parts = {WORDS.get(word) for word in words[: len(WORDS) + 1].to_pylist()}
@@ -47,7 +47,11 @@ def mask_columns(table: pa.Table) -> dict[Part, str]:
 
 
 def from_words(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    encoded = pc.utf8_lower(cells.as_text(cells.plain(column))).dictionary_encode()
+    if not cells.is_readable((values := cells.plain(column)).type):
+        raise InputError(
+            f"The split column {name!r} holds {values.type}, and not train, validation and test."
+        )
+    encoded = pc.utf8_lower(cells.as_text(values)).dictionary_encode()
     words = encoded.dictionary.to_pylist()
     if unknown := [word for word in words if word not in WORDS]:
         raise InputError(
@@ -98,7 +102,7 @@ def from_tables(sources: Sequence[Any], nodes: NodeTable, encoding: str) -> np.n
 
 
 def _mask(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    values = None if pa.types.is_nested(column.type) else cells.to_numbers(cells.plain(column), name, ".")
+    values = cells.to_numbers(cells.plain(column), name, ".")
     if values is None:
         raise InputError(f"The mask column {name!r} must hold 0 and 1, or True and False.")
     return np.nan_to_num(values)
