@@ -170,6 +170,4 @@ class Config(Section):
         for key, fanout in (("sampling.fanout", self.sampling.fanout), ("eval.fanout", self.eval.fanout)):
             if fanout and len(fanout) not in (1, depth):
                 raise ValueError(f"{key} needs one number, or one for each of the model's {depth} layers.")
-        if self.train.patience and not self.eval.enabled:
-            raise ValueError("train.patience watches the validation score, so it needs eval.enabled=true.")
         return self

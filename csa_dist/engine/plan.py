@@ -31,8 +31,8 @@ def check(config: Config, graph: Graph) -> None:
     if not len(graph.nodes_in(Part.TRAIN, split)):
         raise InputError(f"Split {split} of {graph.info.name} has no training nodes.")
     valid_nodes = graph.nodes_in(Part.VALID, split)
-    if config.train.patience and not len(valid_nodes):
-        raise InputError(f"train.patience needs validation nodes, and split {split} has none.")
+    if config.train.patience and config.eval.enabled and not len(valid_nodes):
+        raise InputError(f"Split {split} has no validation nodes to stop by. Add train.patience=null.")
     choose_metric(config.eval.metric, graph.labels[valid_nodes], graph.info)
     check_derivable(config, graph)
     with torch.device("meta"):

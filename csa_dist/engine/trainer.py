@@ -172,7 +172,8 @@ class Trainer:
                 self.step.history.refresh_deep_layers(state.step, self.step.input_labels)
         if self.evaluator.enabled and record["epoch"] % self.config.eval.every == 0:
             self._validate(record)
-            state.stopped_early = bool(patience and record["epoch"] - state.best_epoch >= patience)
+            reached = next(line for line in (*state.records, record) if line["valid"] == state.best_score)
+            state.stopped_early = bool(patience and record["epoch"] - reached["epoch"] >= patience)
         epochs_between = math.ceil(STEPS_BETWEEN_DIAGNOSTICS / self.schedule.steps_per_epoch)
         if self.config.eval.enabled and (record["epoch"] - 1) % epochs_between == 0:
             with self.timed("diagnostics"):
@@ -198,7 +199,8 @@ class Trainer:
     def _validate(self, record: EpochRecord) -> None:
         with self.timed("validation"):
             record["valid"] = self.evaluator.validate()
-        if self.state.best_score is None or record["valid"] > self.state.best_score:
+        # A perfect ranking can come long before the right decisions do, so of such epochs the last wins.
+        if self.state.best_score is None or record["valid"] > self.state.best_score or record["valid"] == 1:
             self.state.best_score, self.state.best_epoch = record["valid"], record["epoch"]
             self.best_weights.copy_(self.step.optimizer.weights)
 
