@@ -10,13 +10,32 @@ from typing import TYPE_CHECKING, Any
 from csa_dist.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from csa_dist.commands.compare import compare
+    from csa_dist.commands.doctor import doctor
+    from csa_dist.commands.export import export
     from csa_dist.commands.jobs import jobs
+    from csa_dist.commands.predict import predict
     from csa_dist.commands.prepare import prepare
+    from csa_dist.commands.report import report
     from csa_dist.commands.submit import submit
     from csa_dist.commands.train import train
+    from csa_dist.commands.tune import tune
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "jobs", "prepare", "submit", "train"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "compare",
+    "doctor",
+    "export",
+    "jobs",
+    "predict",
+    "prepare",
+    "report",
+    "submit",
+    "train",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from csa_dist import ops
 from csa_dist.errors import InputError, suggest
+from csa_dist.import_paths import imported, is_import_path
 from csa_dist.models import AttentionLayer
 from csa_dist.ops import Block
 
@@ -73,6 +74,10 @@ SCHEMES: dict[str, Scheme] = {
 
 
 def scheme_named(name: str) -> Scheme:
+    if is_import_path(name):
+        if not callable(scheme := imported("csa.scheme", name)):
+            raise InputError(f"csa.scheme is '{name}', which is not a function of a csa_dist.csa.Setting.")
+        return scheme
     if name not in SCHEMES:
         known = ["none", *SCHEMES]
         raise InputError(f"Unknown csa.scheme '{name}'.{suggest(name, known)} Known: {', '.join(known)}.")

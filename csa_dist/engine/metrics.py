@@ -1,5 +1,6 @@
 """Scores of predictions. scikit-learn is imported late, since accuracy alone can do without it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def decisions(chances: np.ndarray, info: GraphInfo) -> np.ndarray:
 
 def choose_metric(wanted: str, valid_labels: np.ndarray, info: GraphInfo) -> str:
     """Accuracy for several classes; otherwise ROC-AUC, which a rare positive class cannot fool."""
-    can_rank = any(_has_both(truth) for truth in _truths(valid_labels, info).values())
+    can_rank = any(_has_both(truth) for _, truth in _truths(valid_labels, info))
     if wanted == "auto":
         return "roc_auc" if info.task != "multiclass" and can_rank else "accuracy"
     if wanted in RANKING_METRICS and len(valid_labels) and not can_rank:
@@ -45,7 +46,7 @@ def score(metric: str, chances: np.ndarray, labels: np.ndarray, info: GraphInfo)
     rank = roc_auc_score if metric == "roc_auc" else average_precision_score
     scores = [
         rank(truth[truth >= 0], chances[truth >= 0, column])
-        for column, truth in _truths(labels, info).items()
+        for column, truth in _truths(labels, info)
         if _has_both(truth)
     ]
     return float(np.mean(scores)) if scores else None
@@ -81,12 +82,12 @@ def per_class(chances: np.ndarray, labels: np.ndarray, info: GraphInfo) -> list[
     ]
 
 
-def _truths(labels: np.ndarray, info: GraphInfo) -> dict[int, np.ndarray]:
+def _truths(labels: np.ndarray, info: GraphInfo) -> Iterator[tuple[int, np.ndarray]]:
     """For each class that is ranked: 1 where a row has it, 0 where not, -1 where that is unknown."""
     if info.task == "multilabel":
-        return dict(enumerate(labels.T))
+        return enumerate(labels.T)
     classes = [1] if info.task == "binary" else np.unique(labels).tolist()
-    return {index: (labels == index).astype(np.int8) for index in classes}
+    return ((index, (labels == index).astype(np.int8)) for index in classes)
 
 
 def _has_both(truth: np.ndarray) -> bool:

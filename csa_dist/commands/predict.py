@@ -1,0 +1,226 @@
+"""`csa-dist predict`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from csa_dist.config import Config, Overrides, flatten, load_config
+from csa_dist.config.schema import ClusterConfig, DataConfig
+from csa_dist.console import console
+from csa_dist.engine.derived_graph import check_derivable
+from csa_dist.engine.graph_source import GraphSource
+from csa_dist.engine.group import Group
+from csa_dist.errors import InputError, RunError
+from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
+from csa_dist.graph.quoting import quoted
+from csa_dist.import_paths import is_import_path
+from csa_dist.prediction.columns import EDGE_COLUMNS, NODE_COLUMNS
+from csa_dist.prediction.files import TableFile, looks_like_formula
+from csa_dist.prediction.job import Job, work
+from csa_dist.prediction.predictor import embedding_layer
+from csa_dist.prediction.targets import choose_targets
+from csa_dist.prediction.trained import Trained
+from csa_dist.service.capacity import on_cluster, plan_locally, using_threads
+from csa_dist.storage import Folder, Location
+
+MAX_EXPLAINED = 100
+
+
+def predict(
+    run: Location,
+    overrides: Overrides = (),
+    *,
+    out: Location | None = None,
+    graph: Location | Any = None,
+    nodes: Location | Any = None,
+    ids: Sequence[str | int] | Any = None,
+    part: str | None = None,
+    probabilities: bool = True,
+    embeddings: bool = False,
+    explain: int = 0,
+    attention: Location | None = None,
+    layer: int | None = None,
+    exact_text: bool = False,
+    trust_code: bool = False,
+    overwrite: bool = False,
+) -> pa.Table | None:
+    """Predict with a finished run. The table is streamed to `out` or, without one, returned.
+
+    Args:
+        run: The run's folder: a path or an fsspec URL.
+        overrides: `cluster.*` keys, such as `{"cluster.workers": 4}`. Those of the run are not used.
+        out: A file that ends in .parquet, .csv or .tsv.
+        graph: Another graph than the run's: one prepared `like` the run, or else any source of the same kind.
+        nodes: A file, Arrow table or data frame with the ids to predict. By default all nodes are.
+        ids: The same, as a list.
+        part: The same, as `train`, `validation`, `test` or `unlabelled`.
+        probabilities: Add a column for each class.
+        embeddings: Add the last hidden layer's output.
+        explain: Add this many most-attended neighbours, and the causal effect of attention.
+        attention: A second file, for the attention on each edge into the predicted nodes.
+        layer: Report the attention of this layer, counted from 1, rather than the mean over all.
+        exact_text: In CSV, do not put an apostrophe before texts that a spreadsheet would run.
+        trust_code: Import the model's class, where the run names one by its import path.
+        overwrite: Replace files that are not earlier predictions.
+
+    Raises:
+        InputError: Before any work, if the run, the graph, the nodes or the files will not do.
+        RunError: If the work cannot go on. No file is left half written.
+    """
+    cluster, trained = _cluster(overrides), Trained.read(run)
+    layers = _explained_layers(trained.config, explain, attention, layer)
+    if is_import_path(trained.config.model.name) and not trust_code:
+        raise InputError(
+            f"This run's model is the Python class {quoted([trained.config.model.name])}, and importing it "
+            "runs its module. If you trust that code, add --trust-code."
+        )
+    out_file, attention_file = _files(trained, out, attention, exact_text, overwrite)
+    local = None if on_cluster(cluster) else plan_locally(cluster)
+    opened, source = _open(trained, graph)
+    model = trained.model()
+    if embeddings:
+        embedding_layer(model)
+    split = trained.config.data.split if trained.config.data.split < len(opened.splits) else 0
+    targets = choose_targets(opened, split, nodes, ids, part)
+    shown = _carried_labels(trained, opened, split)
+    job = Job(
+        trained,
+        cluster,
+        split,
+        targets,
+        out_file,
+        attention_file,
+        probabilities,
+        embeddings,
+        explain,
+        layers,
+        shown,
+    )
+    console.print(f"Predicting {len(targets):,} node(s) of {quoted([opened.info.name])}.")
+    _note_escapes(job, opened)
+    with _explaining_storage():
+        if local and local.workers == 1:
+            with using_threads(local.threads):
+                return work(job, opened, Group(device=torch.device("cuda" if local.use_gpu else "cpu")))
+        return _on_workers(job, source, is_remote=local is None)
+
+
+def _cluster(overrides: Overrides) -> ClusterConfig:
+    config = load_config({}, overrides)
+    for key in flatten(config.model_dump(exclude_unset=True)):
+        if not key.startswith("cluster."):
+            hint = " Name another graph with --graph." * (key == "data.source")
+            raise InputError(f"{key} was settled in training: predict takes only cluster.* keys.{hint}")
+    return config.cluster
+
+
+def _explained_layers(
+    config: Config, explain: int, attention: Location | None, layer: int | None
+) -> list[int]:
+    if not 0 <= explain <= MAX_EXPLAINED:
+        raise InputError(
+            f"--explain takes up to {MAX_EXPLAINED} neighbours. --attention FILE gives them all."
+        )
+    if layer is None:
+        return list(range(config.model.layers))
+    if not explain and attention is None:
+        raise InputError("--layer applies only with --explain or --attention.")
+    if not 1 <= layer <= config.model.layers:
+        raise InputError(f"--layer is {layer}, but the model has layers 1 to {config.model.layers}.")
+    return [layer - 1]
+
+
+def _files(
+    trained: Trained, out: Location | None, attention: Location | None, exact_text: bool, overwrite: bool
+) -> list[TableFile | None]:
+    separator = (trained.info.encoding or {}).get("target", {}).get("separator") or ";"
+    files = [
+        None if place is None else TableFile.at(place, exact_text, separator) for place in (out, attention)
+    ]
+    if files[0] and files[0] == files[1]:
+        raise InputError("--out and --attention are two tables, and need two files.")
+    for file, first_columns in zip(files, (NODE_COLUMNS, EDGE_COLUMNS), strict=True):
+        if file:
+            try:
+                file.check_replaceable(first_columns, overwrite)
+                Folder.at(file.location).check_writable()
+            except OSError as error:
+                raise InputError(f"Cannot write {file.location}: {error.strerror or error}.") from None
+    return files
+
+
+def _open(trained: Trained, graph: Location | Any) -> tuple[Graph, GraphSource]:
+    if graph is None:
+        data = trained.training_graph()
+        if data is None:
+            raise InputError(
+                f"The run's graph cannot be taken from {trained.graph_location!r:.300}: "
+                "it is gone, changed, or on storage that only you should name. Give a graph with --graph."
+            )
+    else:
+        data = DataConfig(source=ensure_prepared(graph))
+    location = ensure_prepared(data.source, data.root)
+    opened = open_graph(location)
+    trained.check_fits(opened.info)
+    check_derivable(trained.config, opened, trained.is_of(opened))
+    return opened, GraphSource.of(data, location, opened)
+
+
+def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """A model with label input needs the training labels. A newer graph that marks none gets them by id."""
+    if not trained.config.model.label_share or len(graph.nodes_in(Part.TRAIN, split)):
+        return None
+    data = trained.training_graph()
+    if data is None:
+        raise InputError(
+            "This model takes training labels as input, and the training graph is gone. Prepare the newer "
+            "graph with a split column that marks the nodes whose labels may be shown as `train`."
+        )
+    old = open_graph(ensure_prepared(data.source, data.root))
+    known = old.nodes_in(Part.TRAIN, trained.config.data.split)
+    text = pa.large_string()
+    rows = pc.index_in(node_ids(old).take(known).cast(text), node_ids(graph).cast(text))
+    console.print(f"The model is shown the labels of {len(rows) - rows.null_count:,} of its training nodes.")
+    return np.asarray(rows.drop_null()), old.labels[known[np.asarray(rows.is_valid())]]
+
+
+def _note_escapes(job: Job, graph: Graph) -> None:
+    if any(file and file.separator and not file.exact_text for file in (job.out, job.attention)):
+        texts = node_ids(graph).take(job.targets), pa.array(graph.info.classes)
+        if risky := [
+            text for each in texts for text in each.filter(looks_like_formula(each))[:1].to_pylist()
+        ]:
+            console.print(
+                f"Texts such as {quoted(risky[:1])} get an apostrophe in front, so that a spreadsheet "
+                "does not run them. Parquet or --exact-text leaves them as they are."
+            )
+
+
+@contextmanager
+def _explaining_storage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"The predictions could not be written: {error.strerror or error}.") from error
+
+
+def _on_workers(job: Job, source: GraphSource, is_remote: bool) -> pa.Table | None:
+    from csa_dist.service.runtime import connect  # one local worker needs no Ray
+    from csa_dist.service.sharing import check_shared
+    from csa_dist.service.train import run_workers
+
+    with connect(job.cluster.address):
+        for file in (job.out, job.attention):
+            if file and is_remote:
+                check_shared(file.location, source.locations)
+        return run_workers(partial(_work_in_group, job, source), job.cluster, setup=source.open)
+
+
+def _work_in_group(job: Job, source: GraphSource, device: torch.device) -> pa.Table | None:
+    return work(job, source.open(), Group.joined(device))

@@ -1,0 +1,178 @@
+"""The engine's schemes, effect and loss, on what a user's PyG layers were given in the last forward pass."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from csa_dist.config import load_config
+from csa_dist.config.schema import ModelConfig
+from csa_dist.csa import Supervision
+from csa_dist.engine.objective import Objective
+from csa_dist.errors import InputError
+from csa_dist.models import AttentionModel, Shape
+from csa_dist.ops import Draws, using_backend
+from csa_dist.plugin.calls import Call, Tap
+from csa_dist.plugin.convs import CONVS, Activation, view_of
+from csa_dist.plugin.memory import Memory
+
+MAX_LAYERS = 16
+
+
+class CSA(nn.Module):
+    """Causal Supervision of Attention for a model made of GATConv, GATv2Conv, TransformerConv or FAConv.
+
+        csa = CSA(model, num_classes, activation=F.elu)
+        optimizer = torch.optim.Adam([*model.parameters(), *csa.parameters()])
+        loss = F.cross_entropy(model(x, edge_index)[mask], y[mask]) + csa.loss(y, mask)
+
+    The model's outputs and state are left as they are. This module holds the probes and the history.
+
+    Args:
+        model: The whole model, or one of its convs.
+        classes: How many there are; two for a binary task.
+        scheme: `history` (III), `identity` (II), `random` (I), `dummy`, `probe_only`, `none`, or an
+            import path.
+        layers: Which of the model's attention convs to supervise, counted from 1 as they were defined.
+        weight: Lambda: one number, or one for each of `layers`.
+        activation: What the model applies to those convs' outputs, before any dropout.
+        criterion: The mean loss of logits and labels. By default cross-entropy, or its multi-label form.
+        seed: For Scheme I and attention dropout. Torch's own generator is never drawn from in a step.
+        keys: Any other `csa.*` key of a configuration, such as `bounds`.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        classes: int,
+        scheme: str = "history",
+        layers: int | Sequence[int] = 1,
+        weight: float | Sequence[float] = 0.4,
+        *,
+        activation: Activation | None = None,
+        criterion: Callable[[Tensor, Tensor], Tensor] | None = None,
+        seed: int = 0,
+        **keys: Any,
+    ) -> None:
+        super().__init__()
+        convs = [module for module in model.modules() if isinstance(module, CONVS)][:MAX_LAYERS]
+        if not convs:
+            raise InputError(f"The model has none of {', '.join(conv.__name__ for conv in CONVS)}.")
+        csa = {"scheme": scheme, "layers": layers, "weight": weight, **keys}
+        self.config = load_config({"csa": csa, "model.layers": len(convs), "train.seed": seed})
+        self.classes, self.steps = classes, 0
+        # Plain containers, so that the user's parameters do not become this module's too.
+        self._views = {index: view_of(convs[index], index, activation) for index in self.config.csa.weights}
+        self._criterion = [criterion]
+        self._taps = {index: Tap() for index in self._views}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.supervision = Supervision(self.config.csa, _Viewed(self._views, classes))
+        remembering = self._views if self.config.csa.scheme == "history" else {}
+        self.memories = nn.ModuleDict(
+            {str(index): Memory(view.heads, view.shift_invariant) for index, view in remembering.items()}
+        )
+        self._whole_graph: dict[int, Tensor] = {}
+        self._hooks = [
+            convs[index].register_forward_pre_hook(tap, with_kwargs=True) for index, tap in self._taps.items()
+        ]
+        like = next(convs[0].parameters())
+        self.to(like.device, like.dtype)
+
+    def loss(
+        self,
+        labels: Tensor,
+        seeds: Tensor | int,
+        edge_ids: Tensor | None = None,
+        node_ids: Tensor | None = None,
+    ) -> Tensor:
+        """The term to add to the loss of the forward pass that was just made.
+
+        Args:
+            labels: By row of the batch: class numbers, or a row of 0 and 1 if multi-label.
+            seeds: The rows to train on: a mask, their indices, or how many of the first rows.
+            edge_ids: In a sampled batch, each edge's place in the whole graph: PyG's `batch.e_id`.
+            node_ids: In a sampled batch, each row's node in the whole graph: PyG's `batch.n_id`.
+        """
+        rows = _rows(seeds, labels)
+        labels = labels[rows].squeeze(1) if labels.dim() == 2 else labels[rows]
+        loss = torch.zeros((), device=labels.device)
+        for index, weight in self.config.csa.weights.items():
+            with using_backend("reference"):  # plain torch: any device and precision, and nothing to compile
+                effect = self._effect(index, rows, edge_ids, node_ids)
+            loss = loss + weight * self._mean_loss(effect, labels)
+        self.steps += self.training
+        return loss
+
+    def remove(self) -> None:
+        """Take the hooks off the model."""
+        for hook in self._hooks:
+            hook.remove()
+
+    def get_extra_state(self) -> int:
+        return self.steps
+
+    def set_extra_state(self, state: Any) -> None:
+        self.steps = int(state)
+
+    def _mean_loss(self, effect: Tensor, labels: Tensor) -> Tensor:
+        if criterion := self._criterion[0]:
+            return criterion(effect, labels)
+        return Objective(labels, self.classes, balanced=False)(effect, labels) / max(1, len(labels))
+
+    def _effect(self, index: int, rows: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> Tensor:
+        view, call = self._views[index], Call.of(self._taps[index].take())
+        inputs, places = call.inputs(view, rows)
+        block, scores, past = inputs.block, view.score(inputs), None
+        if str(index) in self.memories:
+            self._check_ids(index, call.arguments["edge_index"], edge_ids, node_ids)
+            is_loop, loops = places < 0, block.spread(rows if node_ids is None else node_ids[rows])
+            ids = torch.where(is_loop, loops, places)
+            if edge_ids is not None:
+                ids[~is_loop] = edge_ids.to(ids)[places[~is_loop]]
+            past = self.memories[str(index)].exchange(block, scores, ids, is_loop)  # type: ignore[operator]
+        draws = Draws.at(self.config.train.seed, self.steps, self.config.model.layers, rows.device)
+        return self.supervision.effect(view, inputs, scores, draws, past)
+
+    def _check_ids(self, index: int, edges: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> None:
+        """Without ids, an edge is known by its place, which holds only while edge_index stays the same."""
+        if edge_ids is None:
+            first = self._whole_graph.setdefault(index, edges)
+            if first is not edges and not torch.equal(first.to(edges.device), edges):
+                raise InputError(
+                    "edge_index has changed since the last step, so the history needs each edge's id: "
+                    "csa.loss(labels, seeds, batch.e_id, batch.n_id)."
+                )
+        elif len(edge_ids) != edges.shape[1]:
+            raise InputError(
+                f"There are {len(edge_ids):,} edge_ids, but conv {index + 1} was given {edges.shape[1]:,}. "
+                "Where layers see different edges, give each a CSA of its own."
+            )
+        elif node_ids is None and self._views[index].self_loops:
+            raise InputError("This conv adds self loops, whose history needs node_ids, such as batch.n_id.")
+
+
+class _Viewed(AttentionModel):
+    """The supervised convs, where Supervision looks for a model's layers."""
+
+    def __init__(self, views: dict[int, Any], classes: int) -> None:
+        super().__init__(ModelConfig(), Shape(0, classes))
+        self._views = views
+
+    @property
+    def layers(self) -> Any:
+        return self._views
+
+
+def _rows(seeds: Tensor | int, labels: Tensor) -> Tensor:
+    if not isinstance(seeds, Tensor) or seeds.dim() == 0:
+        return torch.arange(int(seeds), device=labels.device)
+    if seeds.dim() != 1:
+        raise InputError(
+            f"seeds has shape {list(seeds.shape)}. Of several splits' masks, take one: mask[:, 0]."
+        )
+    is_mask = seeds.dtype in (torch.bool, torch.uint8)
+    if is_mask and len(seeds) != len(labels):
+        raise InputError("labels needs a row for every node of the batch: y, and not y[mask].")
+    return (seeds.nonzero().squeeze(1) if is_mask else seeds.long()).to(labels.device)

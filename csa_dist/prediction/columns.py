@@ -1,0 +1,67 @@
+"""The columns of the two tables, under the user's own ids and labels."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from csa_dist.graph import Graph, Part, node_ids
+from csa_dist.prediction.explanation import NONE, strongest
+from csa_dist.prediction.predictor import Attended
+from csa_dist.prediction.targets import PART_NAMES
+
+NODE_COLUMNS = ("id", "prediction")
+EDGE_COLUMNS = ("source", "target", "attention")
+"""How each table begins."""
+
+Named = dict[str, Any]
+
+
+class Columns:
+    def __init__(self, graph: Graph, split: int, is_multigraph: bool) -> None:
+        self.types = graph.edge_types  # in WRGAT's multigraph, these are relations and not the user's
+        self.type_names = None if is_multigraph else (graph.info.encoding or {}).get("edge_types")
+        self.info, self.roles, self.ids = graph.info, graph.splits[split], node_ids(graph)
+        self.labels = pa.array(graph.info.classes, pa.string())
+        with suppress(pa.ArrowInvalid):  # numbers stay numbers, unless that would change a spelling
+            if self.labels.cast(pa.int64()).cast(pa.string()).equals(self.labels):
+                self.labels = self.labels.cast(pa.int64())
+
+    def predictions(self, nodes: np.ndarray, decided: np.ndarray) -> Named:
+        if decided.ndim == 1:
+            labels = self.labels.take(decided)
+        else:
+            offsets = np.concatenate([[0], np.cumsum(np.count_nonzero(decided, axis=1))]).astype(np.int32)
+            labels = pa.ListArray.from_arrays(offsets, self.labels.take(np.nonzero(decided)[1]))
+        return dict(zip(NODE_COLUMNS, (self.ids.take(nodes), labels), strict=True))
+
+    def probabilities(self, chances: np.ndarray) -> Named:
+        by_class = np.ascontiguousarray(chances.T)
+        return {f"probability_{name}": each for name, each in zip(self.info.classes, by_class, strict=True)}
+
+    def split(self, nodes: np.ndarray) -> Named:
+        return {"split": pa.array([PART_NAMES.get(part) for part in Part]).take(self.roles[nodes])}
+
+    def embeddings(self, rows: np.ndarray) -> Named:
+        return {"embedding": pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])}
+
+    def neighbours(self, attended: Attended, count: int, self_loops: bool) -> Named:
+        weights = attended.weights.mean(0)
+        named: Named = {"self_attention": weights[attended.is_self]} if self_loops else {}
+        sizes = np.where(attended.is_self, np.float32(-1), np.abs(weights))  # FAGCN's weights have a sign
+        for rank, slots in enumerate(strongest(attended.offsets, sizes, count).T, 1):
+            found = pa.array(slots, mask=slots == NONE)
+            named[f"neighbour_{rank}"] = self.ids.take(pa.array(attended.sources).take(found))
+            named[f"attention_{rank}"] = pa.array(weights).take(found)
+        return named
+
+    def edges(self, nodes: np.ndarray, attended: Attended, layers: list[int]) -> Named:
+        ends = self.ids.take(attended.sources), self.ids.take(np.repeat(nodes, np.diff(attended.offsets)))
+        named: Named = dict(zip(EDGE_COLUMNS, (*ends, attended.weights.mean(0)), strict=True))
+        if len(layers) > 1:
+            named |= {f"layer_{n + 1}": weights for n, weights in zip(layers, attended.weights, strict=True)}
+        if self.types is not None:
+            types = pa.array(self.types).take(pa.array(attended.edge_ids, mask=attended.is_self))
+            named["type"] = pa.array(self.type_names).take(types) if self.type_names else types
+        return named
