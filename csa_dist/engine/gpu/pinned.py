@@ -15,7 +15,7 @@ from csa_dist.errors import RunError
 
 
 def pinned_empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    size = math.prod(shape) * dtype.itemsize
+    size = int(math.prod(shape)) * dtype.itemsize
     if device.type != "cuda" or not size:
         return torch.empty(shape, dtype=dtype, device=device)
     needed, available = 1 << (size - 1).bit_length(), psutil.virtual_memory().available  # torch rounds up

@@ -76,7 +76,7 @@ def choose_placement(
 def step_bytes(
     model: AttentionModel, graph: Graph, seeds: int, fanouts: list[int | None], padded: bool
 ) -> int:
-    """A generous estimate of one step's memory: every row in fp32, with its gradient and a temporary."""
+    """A generous estimate of one step's memory: every row in fp32, with its gradient and two temporaries."""
     floats, destinations = 0, seeds
     for layer, fanout in zip(reversed(model.layers), fanouts, strict=True):
         slots = sources = destinations * (fanout + 1) if fanout else graph.num_edges + graph.num_nodes
@@ -87,7 +87,7 @@ def step_bytes(
         floats += sources * source_width + destinations * (summed_width + layer.out_width)
         floats += slots * (2 * layer.heads + 2)
         destinations = sources
-    return 12 * floats + 32 * sum(parameter.numel() for parameter in model.parameters())
+    return 16 * floats + 32 * sum(parameter.numel() for parameter in model.parameters())
 
 
 @torch.no_grad()

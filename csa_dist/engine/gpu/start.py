@@ -19,8 +19,10 @@ ADVICE = "Run `csa-dist doctor` on that machine, or set cluster.device=cpu."
 
 def checked_placement(config: Config, graph: Graph, model: AttentionModel, group: Group) -> Placement:
     """Raises RunError if the GPU does not compute what the CPU does. All workers call this together."""
-    if group.device.type != "cuda":
-        return Placement()
+    return _checked_on_gpu(config, graph, model, group) if group.device.type == "cuda" else Placement()
+
+
+def _checked_on_gpu(config: Config, graph: Graph, model: AttentionModel, group: Group) -> Placement:
     from csa_dist.engine.gpu.self_check import small_config  # it trains, and so imports this module's callers
 
     has_bf16 = torch.cuda.get_device_capability(group.device) >= (8, 0)
