@@ -23,9 +23,7 @@ def main() -> None:
     started = time.perf_counter()
     edges = len(build_multigraph(graph, options.relations).neighbours)
     seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{graph.num_nodes:,} nodes: {graph.num_edges:,} edges to {edges:,}, in {seconds:.1f} s, {peak:.1f} GiB"
-    )
+    print(f"{graph.num_edges:,} edges to {edges:,} in {seconds:.1f} s and {peak:.1f} GiB")
 
 
 if __name__ == "__main__":
