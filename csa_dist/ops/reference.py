@@ -25,12 +25,13 @@ def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
     return block.total(weights[:, :, None] * _by_slot(block, values))
 
 
-def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
-    """[E, H] and [1|D, H, F] -> [S, heads, F]: `aggregate` transposed. `onto` is added, and may be reused."""
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int) -> Tensor:
+    """[E, H] and [1|D, H, F] -> [S, heads, F]: `aggregate` transposed."""
     parts = weights[:, :, None] * _spread(block, rows) * (block.sources != EMPTY)[:, None, None]
     parts = parts.sum(1, keepdim=True) if heads == 1 else parts
-    start = rows.new_zeros(block.num_sources, heads, rows.shape[2]) if onto is None else onto
-    return start.index_add(0, block.sources.clamp(min=0), parts)
+    return rows.new_zeros(block.num_sources, heads, rows.shape[2]).index_add(
+        0, block.sources.clamp(min=0), parts
+    )
 
 
 def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:

@@ -139,8 +139,7 @@ class _Attend(torch.autograd.Function):
         )
         grad_values = None
         if ctx.needs_input_grad[2]:
-            grad_values = ctx.kernels.scatter(ctx.block, weights, grad, values.shape[1])
-            grad_values = ctx.kernels.scatter(ctx.block, grad_dots, queries, values.shape[1], grad_values)
+            grad_values = ctx.kernels.scatter(ctx.block, weights, grad, values.shape[1], grad_dots, queries)
         return None, grad_queries, grad_values, grad_shifts, None
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.launch import array, inlined, share_of_rows, threaded, threads
-from csa_dist.ops.cpu.simd import LANES, fma, load, splat_at, store
+from csa_dist.ops.cpu.simd import LANES, fma, load, prefetch, splat_at, store
 from csa_dist.ops.cpu.sparse_linear import is_sparse, sparse_linear, sparse_weight_grad
 
 TILE = 6
@@ -54,10 +54,13 @@ def _tile(
     out: np.ndarray,
     out_at: tuple[int, int],
     shape: tuple[int, int, int],
-) -> None:
+    other: np.ndarray,
+    ahead: tuple[int, int, int, int],
+) -> tuple[int, int, int, int]:
     """out = start + a @ panel, for up to TILE rows and LANES columns.
 
     Each `_at` is a first index and the strides from there. A short tile repeats its last row.
+    Meanwhile the next band of `a` and of `other` is fetched, from the places and by the steps in `ahead`.
     """
     rows, columns, depth = shape
     r1, r2, r3, r4, r5 = (
@@ -72,7 +75,11 @@ def _tile(
     c2, c3 = load(start, at + r2 * step, columns), load(start, at + r3 * step, columns)
     c4, c5 = load(start, at + r4 * step, columns), load(start, at + r5 * step, columns)
     at, step, depth_step = a_at
+    a_ahead, a_pace, other_ahead, other_pace = ahead
     for k in range(depth):
+        prefetch(a, a_ahead)
+        prefetch(other, other_ahead)
+        a_ahead, other_ahead = a_ahead + a_pace, other_ahead + other_pace
         b = load(panel, panel_at + k * LANES, LANES)
         c0, c1 = fma(splat_at(a, at), b, c0), fma(splat_at(a, at + r1 * step), b, c1)
         c2, c3 = fma(splat_at(a, at + r2 * step), b, c2), fma(splat_at(a, at + r3 * step), b, c3)
@@ -85,6 +92,14 @@ def _tile(
     store(out, at + r3 * step, columns, c3)
     store(out, at + r4 * step, columns, c4)
     store(out, at + r5 * step, columns, c5)
+    return a_ahead, a_pace, other_ahead, other_pace
+
+
+@inlined
+def _next_band(band: int, a_width: int, other_width: int, turns: int) -> tuple[int, int, int, int]:
+    """An `ahead` that covers the band after this one in `turns` steps."""
+    start = band + BAND
+    return start * a_width, BAND * a_width // turns + 1, start * other_width, BAND * other_width // turns + 1
 
 
 @threaded
@@ -97,11 +112,12 @@ def _linear(
     for part in prange(parts):
         first, last = share_of_rows(len(x), part, parts)
         for band in range(first, last, BAND):
+            ahead = _next_band(band, groups * depth, width, groups * panels_each * depth * BAND // TILE)
             for group in range(groups):
                 for panel in range(panels_each):
                     column = group * columns + panel * LANES
                     for row in range(band, min(band + BAND, last), TILE):
-                        _tile(
+                        ahead = _tile(
                             x,
                             ((row * groups + group) * depth, groups * depth, 1),
                             panels,
@@ -111,6 +127,8 @@ def _linear(
                             out,
                             (row * width + column, width),
                             (last - row, columns - panel * LANES, depth),
+                            out,
+                            ahead,
                         )
 
 
@@ -123,6 +141,8 @@ def _weight_grad(x: np.ndarray, grad: np.ndarray, partial: np.ndarray, panels: n
         panel_at = part * BAND * LANES
         for band in range(first, last, BAND):
             rows = min(BAND, last - band)
+            tiles = groups * -(-columns // LANES) * -(-inputs // TILE)
+            ahead = _next_band(band, groups * inputs, groups * columns, tiles * BAND)
             for group in range(groups):
                 for column in range(0, columns, LANES):
                     for row in range(rows):
@@ -134,4 +154,4 @@ def _weight_grad(x: np.ndarray, grad: np.ndarray, partial: np.ndarray, panels: n
                         x_at = ((band * groups + group) * inputs + k, 1, groups * inputs)
                         at = (((part * groups + group) * inputs + k) * columns + column, columns)
                         shape = (inputs - k, columns - column, rows)
-                        _tile(x, x_at, panels, panel_at, partial, at, partial, at, shape)
+                        ahead = _tile(x, x_at, panels, panel_at, partial, at, partial, at, shape, grad, ahead)

@@ -1,18 +1,22 @@
 """The gradient of the sources' rows. Each is summed by one thread, with no zero fill and no atomics."""
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 from torch import Tensor
 
 from csa_dist.ops.block import EMPTY, Block
 from csa_dist.ops.cpu.buffers import empty
-from csa_dist.ops.cpu.launch import array, serial, share_by_slots, threaded, threads
+from csa_dist.ops.cpu.launch import array, inlined, serial, share_by_slots, threaded, threads
 from csa_dist.ops.cpu.simd import LANES, fma, load, splat, splat_at, store
 
 
-def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
-    out = empty(block.num_sources, heads, rows.shape[2]) if onto is None else onto
-    _scatter(*slots_by_source(block), array(weights), array(rows), array(out), onto is not None, threads())
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, *second: Tensor) -> Tensor:
+    """`second` is a further pair of weights and rows, whose result is added in the same pass."""
+    out = empty(block.num_sources, heads, rows.shape[2])
+    tensors = weights, rows, *(second or (weights, rows)), out
+    _scatter(*slots_by_source(block), *map(array, tensors), bool(second), threads())
     return out
 
 
@@ -41,6 +45,18 @@ def _by_source(offsets: np.ndarray, sources: np.ndarray, num_sources: int) -> tu
     return starts[:-1], slots, destinations
 
 
+@inlined
+def _add_heads(
+    sums: Any, weights: np.ndarray, rows: np.ndarray, slot: int, row: int, heads: range, channel: int
+) -> Any:
+    _, all_heads, width = rows.shape
+    start = (row * all_heads * width if len(rows) > 1 else 0) + channel
+    for head in heads:
+        piece = load(rows, start + head * width, width - channel)
+        sums = fma(splat_at(weights, slot * all_heads + head), piece, sums)
+    return sums
+
+
 @threaded
 def _scatter(
     starts: np.ndarray,
@@ -48,25 +64,25 @@ def _scatter(
     destinations: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
+    second_weights: np.ndarray,
+    second_rows: np.ndarray,
     out: np.ndarray,
-    add: bool,
+    has_second: bool,
     parts: int,
 ) -> None:
-    _, heads, width = rows.shape
-    row_size = heads * width if len(rows) > 1 else 0
-    groups = out.shape[1]
-    merged = heads // groups
+    _, groups, width = out.shape
+    merged = rows.shape[1] // groups
     for part in prange(parts):
         first_source, last_source = share_by_slots(starts, part, parts)
         for source in range(first_source, last_source):
             for group in range(groups):
+                heads = range(group, group + merged)
                 for channel in range(0, width, LANES):
-                    target, count = (source * groups + group) * width + channel, width - channel
-                    sums = load(out, target, count) if add else splat(0)
+                    sums, more = splat(0), splat(0)
                     for place in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
-                        weight, row = slots[place] * heads, destinations[place] * row_size + channel
-                        for head in range(group, group + merged):
-                            sums = fma(
-                                splat_at(weights, weight + head), load(rows, row + head * width, count), sums
-                            )
-                    store(out, target, count, sums)
+                        slot, row = slots[place], destinations[place]
+                        sums = _add_heads(sums, weights, rows, slot, row, heads, channel)
+                        if has_second:
+                            more = _add_heads(more, second_weights, second_rows, slot, row, heads, channel)
+                    target = (source * groups + group) * width + channel
+                    store(out, target, width - channel, fma(splat(1), more, sums))

@@ -29,12 +29,12 @@ def _scores(block: Block, queries: Tensor, keys: Tensor, vector: Tensor | None, 
     return out
 
 
-def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, onto: Tensor | None = None) -> Tensor:
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int) -> Tensor:
     out, width = zeros_by_source(block, rows, heads), rows.shape[2]
     grid, tile = tiling(block.num_slots * heads, width)
     shape = weights.shape[1], heads, width, block.reads_rows_once
     _scatter[grid](out, weights.contiguous(), *_ends(block, rows), *strided(rows), *shape, **tile)
-    return out if onto is None else out.add_(onto)
+    return out
 
 
 def zeros_by_source(block: Block, like: Tensor, heads: int) -> Tensor:
