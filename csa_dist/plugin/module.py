@@ -39,7 +39,7 @@ class CSA(nn.Module):
         activation: What the model applies to those convs' outputs, before any dropout.
         criterion: The mean loss of logits and labels. By default cross-entropy, or its multi-label form.
         seed: For Scheme I and attention dropout. Torch's own generator is never drawn from in a step.
-        keys: Any other `csa.*` key of a configuration, such as `bounds`.
+        bounds: Where Scheme I draws its weights from.
     """
 
     def __init__(
@@ -53,13 +53,13 @@ class CSA(nn.Module):
         activation: Activation | None = None,
         criterion: Callable[[Tensor, Tensor], Tensor] | None = None,
         seed: int = 0,
-        **keys: Any,
+        bounds: tuple[float, float] | None = None,
     ) -> None:
         super().__init__()
         convs = [module for module in model.modules() if isinstance(module, CONVS)][:MAX_LAYERS]
         if not convs:
             raise InputError(f"The model has none of {', '.join(conv.__name__ for conv in CONVS)}.")
-        csa = {"scheme": scheme, "layers": layers, "weight": weight, **keys}
+        csa = {"scheme": scheme, "layers": layers, "weight": weight, "bounds": bounds}
         self.config = load_config({"csa": csa, "model.layers": len(convs), "train.seed": seed})
         self.classes, self.steps = classes, 0
         # Plain containers, so that the user's parameters do not become this module's too.

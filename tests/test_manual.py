@@ -1,0 +1,52 @@
+"""The manual's pages on predicting, run from their own text."""
+
+import csv
+import json
+import shlex
+from importlib import import_module
+
+import pytest
+from typer.testing import CliRunner
+
+import csa_dist
+from csa_dist.cli.app import app
+from tests.manual import code_blocks
+
+
+def run_command(line):
+    program, name, *arguments = shlex.split(line)
+    assert program == "csa-dist"
+    import_module(f"csa_dist.cli.{name}")
+    outcome = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+
+
+def test_the_tutorial_and_the_export_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in code_blocks("tutorial", "(?:python|sh)"):
+        if block.startswith("csa-dist"):
+            for line in block.splitlines():
+                run_command(line)
+        else:
+            exec(block, names)
+
+    assert json.loads((tmp_path / "run/result.json").read_text())["test"] > 0.95
+    with (tmp_path / "predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    right = [(row["prediction"] == "fraud") == (row["id"] in names["fraud"]) for row in rows]
+    assert len(rows) == pytest.approx(400, abs=50) and sum(right) / len(rows) > 0.95
+    assert (tmp_path / "new.csv").read_text().splitlines()[1].startswith('"NEW","fraud"')
+    assert names["table"]["prediction"].to_pylist() == ["fraud"]
+
+    run_command("csa-dist export run --out exported")
+    exec(code_blocks("predict", "python")[0], names)
+    assert names["predicted"] == csa_dist.predict("run")["prediction"].to_pylist()
+
+
+def test_the_plug_ins_example_learns():
+    names = {}
+    exec(code_blocks("plugin", "python")[0], names)
+    data = names["data"]
+    assert (names["logits"].argmax(1) == data.y)[data.train_mask].all()
+    assert names["csa"].steps == 50 and all(probe.grad.any() for probe in names["csa"].parameters())
