@@ -11,7 +11,7 @@ import torch
 from pydantic import BaseModel
 
 from benchmarks.paper import baselines
-from benchmarks.paper.experiments import BASELINES, Cell
+from benchmarks.paper.experiments import BASELINES, CHOSEN, Cell
 from csa_dist.config import Config, flatten, load_config
 from csa_dist.engine.group import Group
 from csa_dist.engine.trainer import Trainer
@@ -64,7 +64,7 @@ def config_of(cell: Cell) -> Config:
     recipe = f"{'products' if cell.data.startswith('ogbn') else 'small'}-{cell.model}"
     csa = {"scheme": cell.scheme, "layers": [1], "weight": cell.weight, "last": cell.last}
     data = {"source": cell.data, "feature_noise": cell.feature_noise, "added_edges": cell.added_edges}
-    return load_config(recipe, flatten({"csa": csa, "data": data}))
+    return load_config(recipe, flatten({"csa": csa, "data": data}) | CHOSEN.get((cell.model, cell.data), {}))
 
 
 def run_cell(cell: Cell, index: int, root: Path) -> Run:

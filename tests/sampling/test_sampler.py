@@ -61,7 +61,9 @@ def test_every_subset_of_neighbours_is_as_likely_as_any_other():
     degree, fanout, stars = 7, 3, 200
     edges = [(stars + leaf, star) for star in range(stars) for leaf in range(degree)]
     nodes = stars + degree
-    graph = build_graph(np.array(edges).T, np.ones((nodes, 1), np.float32), np.arange(nodes) % 2, directed=True)
+    graph = build_graph(
+        np.array(edges).T, np.ones((nodes, 1), np.float32), np.arange(nodes) % 2, directed=True
+    )
     sampler, counts = Sampler(data_of(graph).topology, False), Counter()
     for step in range(100):
         block = sampler.in_edges(

@@ -1,0 +1,1 @@
+"""When does supervising attention help? See docs/study.md."""

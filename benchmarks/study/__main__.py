@@ -1,0 +1,102 @@
+"""Screen variants of CSA on validation data, then test the best one, once, on other graphs.
+
+    python -m benchmarks.study --root PYG_ROOT --out DIR
+
+Finished runs are kept in DIR, so the same command resumes. The tables go to standard output.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.study.runs import Condition, run
+from benchmarks.study.variants import VARIANTS
+from csa_dist.graph import Part
+from csa_dist.search.statistics import paired_difference
+
+RUNS = range(5)
+CONTROLS = ("none", "probe only")
+DECIDING = [Condition(data) for data in ("wisconsin", "cora", "chameleon")]
+PLANTED = [Condition("planted", model, added_edges=2) for model in ("gat", "gatv2", "unimp")]
+OTHER_SCREENS = [Condition("wisconsin", "gatv2"), Condition("cora", "unimp", added_edges=1)]
+CONFIRMING = [Condition(data) for data in ("texas", "cornell", "citeseer", "actor", "squirrel")]
+
+
+class Study:
+    def __init__(self, root: Path, out: Path, seconds: float) -> None:
+        self.root, self.ledger, self.deadline = root, out / "runs.jsonl", time.monotonic() + seconds
+        out.mkdir(parents=True, exist_ok=True)
+        self.ledger.touch()
+        self.found = {
+            tuple(line["key"]): line for line in map(json.loads, self.ledger.read_text().splitlines())
+        }
+
+    def complete(self, conditions: Sequence[Condition], names: Sequence[str], part: Part) -> None:
+        for condition, index, name in product(conditions, RUNS, names):
+            key = (str(condition), name, index)
+            if key not in self.found:
+                if time.monotonic() > self.deadline:
+                    raise SystemExit(f"Out of time after {len(self.found)} runs. The same command resumes.")
+                self.found[key] = {"key": key} | run(condition, name, index, self.root, part)
+                with self.ledger.open("a") as file:
+                    file.write(json.dumps(self.found[key]) + "\n")
+
+    def values(self, conditions: Sequence[Condition], name: str, field: str = "score") -> list[float]:
+        """For each run, the mean over the conditions."""
+        return [fmean(self.found[str(each), name, index][field] for each in conditions) for index in RUNS]
+
+    def gain(
+        self, conditions: Sequence[Condition], name: str, over: str = "none", field: str = "score"
+    ) -> str:
+        overlap = fmean(self.values(conditions, name, "overlap"))
+        arms = (self.values(conditions, arm, field) for arm in (name, over))
+        difference = paired_difference(*arms, overlap=overlap)
+        return f"{100 * difference.mean:+.1f} ± {100 * (difference.high - difference.mean):.1f}"
+
+    def table(
+        self, title: str, columns: dict[str, list[Condition]], names: Sequence[str], field: str
+    ) -> None:
+        """The first row is the level without CSA; the others are paired differences from it."""
+        print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+        for name in names:
+            cells = [
+                f"{100 * fmean(self.values(group, name, field)):.1f}"
+                if name == "none"
+                else self.gain(group, name, field=field)
+                for group in columns.values()
+            ]
+            print(f"| {name} | {' | '.join(cells)} |")
+
+
+def each(conditions: Sequence[Condition], mean: bool = False) -> dict[str, list[Condition]]:
+    return {str(condition): [condition] for condition in conditions} | (
+        {"mean": list(conditions)} if mean else {}
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--root", type=Path, help="where PyG's data sets are, or are downloaded to")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no run after this long")
+    args = parser.parse_args()
+    study, names = Study(args.root, args.out, args.seconds), list(VARIANTS)
+
+    study.complete([*PLANTED, *DECIDING, *OTHER_SCREENS], names, Part.VALID)
+    study.table("Validation accuracy", each(DECIDING, mean=True), names, "score")
+    study.table("Validation accuracy", each([*PLANTED, *OTHER_SCREENS]), names, "score")
+    study.table("Attention on true edges, %", each([*PLANTED, OTHER_SCREENS[1]]), names, "on_true_edges")
+
+    best = max(
+        (name for name in names if name not in CONTROLS), key=lambda n: fmean(study.values(DECIDING, n))
+    )
+    study.complete(CONFIRMING, [*CONTROLS, best], Part.TEST)
+    study.table("Test accuracy", each(CONFIRMING, mean=True), [*CONTROLS, best], "score")
+    print(f"\n{best} against the probe-only control: {study.gain(CONFIRMING, best, over='probe only')}")
+
+
+main()
