@@ -22,6 +22,7 @@ from torch.profiler import profile
 from torch_geometric.nn import GATConv
 
 from csa_dist.config import Config, load_config
+from csa_dist.engine.batch import Batch
 from csa_dist.engine.gpu.precision import computing_in
 from csa_dist.engine.group import Group
 from csa_dist.engine.inference import Inference
@@ -69,22 +70,21 @@ def ours(config: Config, graph: Graph) -> dict[str, float]:
     peak_gib()
     records = filter(None, trainer.run())
     next(records)  # the first epoch compiles and captures
-    epoch = statistics.median(seconds(lambda: next(records)) for _ in range(3))
+    epoch = statistics.median(seconds(records.__next__) for _ in range(3))
     batches = list(islice(cycle(islice(trainer.batches(), STEPS)), STEPS))
 
-    def steps() -> None:
+    def steps(step: Callable[[Batch], Tensor] = trainer.step) -> None:
         for batch in batches:
-            trainer.step(batch)
+            step(batch)
 
     figures = {"step ms": 1000 * typical(steps) / STEPS, "epoch s": epoch, "training GiB": peak_gib()}
     with profile() as profiler:
         seconds(steps)
     order = "self_device_time_total" if ON_GPU else "self_cpu_time_total"
-    print(
-        f"{STEPS} steps, by kernel:\n{profiler.key_averages().table(order, row_limit=25, max_name_column_width=50)}"
-    )
+    table = profiler.key_averages().table(order, row_limit=25, max_name_column_width=50)
+    print(f"{STEPS} steps, by kernel:\n{table}")
     model, data, group = trainer.network.model, trainer.data, trainer.group
-    del trainer, records
+    del trainer, records, steps
     peak_gib()
     inference = Inference(model, data, np.arange(graph.num_nodes), group)
     return figures | {"inference s": typical(inference.logits, 1), "inference GiB": peak_gib()}
@@ -190,9 +190,8 @@ def main() -> None:
         valid_share=VALIDATION / NODES,
     )
     print(f"{torch.cuda.get_device_name() if ON_GPU else 'CPU'}, torch {torch.__version__}")
-    print(
-        f"{graph.num_nodes:,} nodes, {graph.num_edges:,} in-edges, at most {np.diff(graph.offsets).max():,} a node"
-    )
+    largest = np.diff(graph.offsets).max()
+    print(f"{graph.num_nodes:,} nodes, {graph.num_edges:,} in-edges, at most {largest:,} a node")
     rows = {"csa-dist": ours(config, graph)}
     print(f"{'':<14}", *(f"{name:>14}" for name in rows["csa-dist"]))
     variants = {"PyG eager": False} | ({} if arguments.no_compile else {"PyG compiled": True})

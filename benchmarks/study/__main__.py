@@ -9,7 +9,6 @@ import argparse
 import json
 import time
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -18,11 +17,10 @@ from benchmarks.study.variants import VARIANTS
 from csa_dist.graph import Part
 from csa_dist.search.statistics import paired_difference
 
-RUNS = range(5)
 CONTROLS = ("none", "probe only")
 DECIDING = [Condition(data) for data in ("wisconsin", "cora", "chameleon")]
-PLANTED = [Condition("planted", model, added_edges=2) for model in ("gat", "gatv2", "unimp")]
-OTHER_SCREENS = [Condition("wisconsin", "gatv2"), Condition("cora", "unimp", added_edges=1)]
+PLANTED = [Condition("planted", model, added_edges=2, runs=5) for model in ("gat", "gatv2", "unimp")]
+OTHER_SCREENS = [Condition("wisconsin", "gatv2"), Condition("cora", "unimp", added_edges=1, runs=5)]
 CONFIRMING = [Condition(data) for data in ("texas", "cornell", "citeseer", "actor", "squirrel")]
 
 
@@ -36,7 +34,8 @@ class Study:
         }
 
     def complete(self, conditions: Sequence[Condition], names: Sequence[str], part: Part) -> None:
-        for condition, index, name in product(conditions, RUNS, names):
+        wanted = ((each, index, name) for each in conditions for index in range(each.runs) for name in names)
+        for condition, index, name in wanted:
             key = (str(condition), name, index)
             if key not in self.found:
                 if time.monotonic() > self.deadline:
@@ -47,7 +46,8 @@ class Study:
 
     def values(self, conditions: Sequence[Condition], name: str, field: str = "score") -> list[float]:
         """For each run, the mean over the conditions."""
-        return [fmean(self.found[str(each), name, index][field] for each in conditions) for index in RUNS]
+        runs = range(min(each.runs for each in conditions))
+        return [fmean(self.found[str(each), name, index][field] for each in conditions) for index in runs]
 
     def gain(
         self, conditions: Sequence[Condition], name: str, over: str = "none", field: str = "score"

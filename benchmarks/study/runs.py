@@ -20,6 +20,7 @@ class Condition:
     data: str
     model: str = "gat"
     added_edges: float = 0.0
+    runs: int = 10
 
     def __str__(self) -> str:
         return f"{self.data}{f' +{self.added_edges:.0%} edges' if self.added_edges else ''}, {self.model}"
