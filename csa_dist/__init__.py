@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from csa_dist.errors import InputError, RunError
+from csa_dist.version import __version__
 
 if TYPE_CHECKING:
     from csa_dist.commands.compare import compare
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
     from csa_dist.commands.train import train
     from csa_dist.commands.tune import tune
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "RunError",
+    "__version__",
     "compare",
     "doctor",
     "export",

@@ -83,6 +83,7 @@ class ModelConfig(Section):
 
 
 class SamplingConfig(Section):
+    method: Annotated[Literal["neighbour", "labor"], Lower] = "neighbour"
     fanout: Fanout = [10]
 
 

@@ -32,7 +32,8 @@ class Step:
         self.model, self.supervision, self.data, self.group = network.model, network.supervision, data, group
         self.lambdas = config.csa.weights
         self.fanouts = fanouts_by_hop(config.sampling.fanout, config.model.layers)
-        self.sampler = Sampler(data.topology, self.model.self_loops, data.placement.fixed_shapes)
+        labor = config.sampling.method == "labor"
+        self.sampler = Sampler(data.topology, self.model.self_loops, data.placement.fixed_shapes, labor)
         self.history = History(config, self.model, data, group)
         self.optimizer = FlatAdam(network.parameters(), config.train)
         self.labels = data.training_labels

@@ -43,7 +43,7 @@ def structural_multigraph(graph: Graph, relations: int) -> Graph:
     with locked(entry):
         with suppress(OSError, SafetensorError):
             stored = load_file(entry / FILE)
-            checksum = stored.pop("checksum", None)
+            checksum = stored.pop("checksum", ())
             if np.array_equal(checksum, _checksum(stored)):  # kernels trust these arrays
                 return Adjacency(**stored, self_loops=0, repeats=0).put_in(graph)
         console.print(f"Building WRGAT's multigraph in {entry}")

@@ -103,6 +103,7 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
     found: dict[str, Case] = {
         "sample, all edges": (_sample, whole),
         "sample, padded": (_sample, padded),
+        "sample, by source": (_sample, (*padded, True)),
         "uniform": (ops.uniform, (KEY, mask.ids, width)),
         "gather": (ops.gather, (drawn(len(degrees), width).detach(), nodes, replace(mask, ids=nodes))),
         "activate, elu": (ops.activate, (drawn(len(nodes), width), "elu", mask)),

@@ -15,6 +15,8 @@ from torch import Tensor
 # Chris Wellons' "lowbias32" multipliers, and 2^32 over the golden ratio.
 MIX_FIRST, MIX_SECOND, STRIDE = 0x7FEB352D, 0x846CA68B, 0x9E3779B9
 LOW_32 = 0xFFFFFFFF
+PLACE_BITS, NO_RANK = 31, 2**63 - 1
+"""Below a 32-bit draw, an int64 has room for an edge's place among its node's, which breaks ties."""
 
 Int64s = TypeVar("Int64s", np.ndarray, Tensor)
 

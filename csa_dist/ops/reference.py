@@ -115,11 +115,13 @@ def sample(
     self_loops: bool,
     fanout: int | None,
     key: Tensor | None,
+    by_source: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Fill each node's slots with itself, then its chosen in-edges, then EMPTY. Returns nodes and edge ids.
 
-    A node with more than `fanout` in-edges gets a uniform subset of them, by Floyd's algorithm. The edge id
-    of an empty slot is that of the self slot.
+    A node with more than `fanout` in-edges gets a uniform subset of them: by Floyd's algorithm from its own
+    draws or, with `by_source`, those whose sources drew the lowest numbers. The edge id of an empty slot is
+    that of the self slot.
     """
     slots = torch.arange(num_slots, device=nodes.device)
     owner = torch.searchsorted(offsets[1:], slots, right=True)
@@ -128,15 +130,24 @@ def sample(
     is_edge = (place >= 0) & (place < (degrees if fanout is None else degrees.clamp(max=fanout))[owner])
     choice = place
     if fanout is not None and key is not None:
-        drawn = _floyd(stream_of(key, nodes.long()), degrees, fanout)[owner, place.clamp(0, fanout - 1)]
-        choice = torch.where(degrees[owner] > fanout, drawn, place)
+        drawn = (_lowest_sources if by_source else _floyd)(graph, nodes, fanout, key)
+        choice = torch.where(degrees[owner] > fanout, drawn[owner, place.clamp(0, fanout - 1)], place)
     own = nodes[owner]
     edge_ids = torch.where(is_edge, graph.offsets[own] + choice, own.long() + graph.num_edges)
     neighbours = graph.neighbours[edge_ids * is_edge] if graph.num_edges else own
     return torch.where(is_edge, neighbours, torch.where(place < 0, own, EMPTY)), edge_ids
 
 
-def _floyd(streams: Tensor, degrees: Tensor, fanout: int) -> Tensor:
+def _lowest_sources(graph: Topology, nodes: Tensor, fanout: int, key: Tensor) -> Tensor:
+    chosen = key.new_zeros(len(nodes), fanout)
+    for row, node in enumerate(nodes.tolist()):
+        sources = graph.neighbours[graph.offsets[node] : graph.offsets[node + 1]]
+        chosen[row, : len(sources)] = stream_of(key, sources.long()).argsort(stable=True)[:fanout]
+    return chosen
+
+
+def _floyd(graph: Topology, nodes: Tensor, fanout: int, key: Tensor) -> Tensor:
+    streams, degrees = stream_of(key, nodes.long()), graph.degrees(nodes)
     chosen = streams.new_empty(len(streams), fanout)
     for turn in range(fanout):
         last = degrees - fanout + turn

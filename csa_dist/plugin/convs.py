@@ -140,7 +140,7 @@ class FaView(ConvView):
     conv_class = FAConv
     shift_invariant = FagcnLayer.shift_invariant
     weight_range = FagcnLayer.weight_range
-    score_for = FagcnLayer.score_for  # type: ignore[assignment]
+    score_for = FagcnLayer.score_for
 
     @property
     def self_loops(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,7 @@ FORMULA = r"^['\s]*[=+@-]"
 """What a spreadsheet would run. Texts that only look escaped are escaped too, so that it can be undone."""
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
-Piece = pa.Table | pa.Buffer
+Piece: TypeAlias = pa.Table | pa.Buffer
 """Some rows as a worker hands them to the one that writes: text is formatted where it was computed."""
 
 
@@ -100,7 +101,7 @@ class TableFile:
 
     def _flattened(self, table: pa.Table) -> pa.Table:
         """Text has no lists: an embedding becomes columns, and a node's labels one cell."""
-        columns = {}
+        columns: dict[str, pa.Array] = {}
         for name, chunks in zip(table.column_names, table.columns, strict=True):
             column = chunks.combine_chunks()
             if pa.types.is_fixed_size_list(column.type):

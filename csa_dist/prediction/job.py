@@ -42,7 +42,7 @@ class Job:
 
 def work(job: Job, graph: Graph, group: Group) -> pa.Table | None:
     graph = derived_graph(job.trained.config, graph, job.trained.is_of(graph))
-    tables, kept = _Tables(job, graph, group), []
+    tables, kept = _Tables(job, graph, group), list[pa.Table]()
     chunks = _chunks(job.targets, graph, tables.row_width, group)
     with ExitStack() as stack:
         files = (job.out, job.attention) if group.leads else ()

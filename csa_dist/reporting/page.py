@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from csa_dist import __version__
+from csa_dist.version import __version__
 
 SIGNATURE = '<meta name="generator" content="csa-dist'
 MOST_ROWS = 500

@@ -11,10 +11,15 @@ from csa_dist.sampling.relabel import Relabeller, row_for_each_slot, without_mer
 
 
 class Sampler:
-    """Samples neighbours afresh for each layer. With `padded`, all shapes follow from the number of seeds."""
+    """Samples neighbours afresh for each layer. With `padded`, all shapes follow from the number of seeds.
 
-    def __init__(self, graph: Topology, self_loops: bool, padded: bool = False) -> None:
-        self.graph, self.self_loops, self.padded = graph, self_loops, padded
+    With `labor` (Balin and Çatalyürek, NeurIPS 2023), each source draws one number for the layer, and each
+    destination takes its lowest. Its sample is as uniform as before, but destinations agree, so the next
+    layer has fewer nodes to compute.
+    """
+
+    def __init__(self, graph: Topology, self_loops: bool, padded: bool = False, labor: bool = False) -> None:
+        self.graph, self.self_loops, self.padded, self.labor = graph, self_loops, padded, labor
         self._relabel = Relabeller(graph.num_nodes)
 
     def blocks(
@@ -51,7 +56,7 @@ class Sampler:
             num_slots = int(offsets[-1]) if capacity is None else capacity
             offsets[-1:].fill_(num_slots)
         sources, edge_ids = kernels(nodes).sample(
-            self.graph, nodes, offsets, num_slots, self.self_loops, fanout, key
+            self.graph, nodes, offsets, num_slots, self.self_loops, fanout, key, self.labor
         )
         return Block(self.graph, nodes, offsets, sources, edge_ids, None, nodes, slots_each)
 

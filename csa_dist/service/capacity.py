@@ -111,7 +111,7 @@ def use_threads(count: int) -> None:
     import numba
     import torch
 
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)
 
 

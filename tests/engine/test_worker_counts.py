@@ -16,6 +16,7 @@ from tests.examples import CPU, EVERY_MODEL, awkward_graph, tiny_config
 
 CASES = {name: (*overrides, "csa.layers=1,2") for name, overrides in EVERY_MODEL.items()} | {
     "random scheme": ("csa.scheme=I", "model.input_dropout=0.2", "model.attention_dropout=0.2"),
+    "labor": ("sampling.method=labor",),
     "full batch": ("sampling.fanout=all", "train.batch_size=null", "csa.layers=2,3"),
     "workers without seeds": ("train.batch_size=2", "train.max_steps=6", "eval.exact_up_to_edges=0"),
 }

@@ -177,12 +177,13 @@ def test_uniform_draws_are_bit_for_bit_the_same(ids, channels):
     assert torch.equal(cpu.uniform(KEY, ids, channels), reference.uniform(KEY, ids, channels))
 
 
+@pytest.mark.parametrize("labor", [False, True])
 @given(st.booleans(), st.booleans(), st.sampled_from([None, 1, 4, 200]), st.integers(0, 99))
-def test_sample_is_bit_for_bit_the_same(self_loops, padded, fanout, step):
+def test_sample_is_bit_for_bit_the_same(labor, self_loops, padded, fanout, step):
     nodes, key = torch.arange(TOPOLOGY.num_nodes).int(), Draws.at(0, step, 1).key(Purpose.SAMPLING)
-    ours = Sampler(TOPOLOGY, self_loops, padded).in_edges(nodes, fanout, key)
+    ours = Sampler(TOPOLOGY, self_loops, padded, labor).in_edges(nodes, fanout, key)
     with ops.using_backend("reference"):
-        theirs = Sampler(TOPOLOGY, self_loops, padded).in_edges(nodes, fanout, key)
+        theirs = Sampler(TOPOLOGY, self_loops, padded, labor).in_edges(nodes, fanout, key)
     assert torch.equal(ours.sources, theirs.sources) and torch.equal(ours.edge_ids, theirs.edge_ids)
 
 

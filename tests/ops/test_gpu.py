@@ -92,8 +92,9 @@ def test_sums_wherever_windows_fall(degrees):
     st.booleans(),
     st.integers(0, 3),
     st.none() | st.integers(0, 2**32 - 1),
+    st.booleans(),
 )
-def test_the_sampler_draws_what_the_reference_draws(degrees, fanout, self_loops, spare, key):
+def test_the_sampler_draws_what_the_reference_draws(degrees, fanout, self_loops, spare, key, by_source):
     graph, nodes = graph_with(degrees), torch.arange(len(degrees), dtype=torch.int32).flip(0)
     offsets = torch.tensor([0, *np.cumsum([min(d, fanout or d) + self_loops + spare for d in degrees[::-1]])])
     arguments = (
@@ -104,6 +105,7 @@ def test_the_sampler_draws_what_the_reference_draws(degrees, fanout, self_loops,
         self_loops,
         fanout,
         None if key is None else torch.tensor([key]),
+        by_source,
     )
     for found, expected in zip(gpu.sample(*arguments), reference.sample(*arguments), strict=True):
         assert torch.equal(found, expected)

@@ -34,7 +34,8 @@ def small_config(config: Config) -> Config:
             "model": model.model_dump()
             | {name: 0.25 if getattr(model, name) else 0.0 for name in rates}
             | {name: min(getattr(model, name), limit) for name, limit in most.items()},
-            "sampling": {"fanout": config.sampling.fanout and config.sampling.fanout[:layers]},
+            "sampling": config.sampling.model_dump()
+            | {"fanout": config.sampling.fanout and config.sampling.fanout[:layers]},
             "csa": {
                 "scheme": config.csa.scheme,
                 "layers": sorted({min(n, layers) for n in config.csa.layers}),

@@ -7,9 +7,9 @@ a tail is one masked instruction. Arrays are C-contiguous and indexed as if flat
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils, config
-from numba.extending import models, register_model
+from numba.extending import intrinsic, models, register_model
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -17,8 +17,6 @@ LANES = 64 if "+avx512f" in _FEATURES else 16
 """Four AVX-512 registers, two AVX2 ones or four NEON ones: six such vectors fit with room for operands."""
 
 FLOATS_PER_LINE = 16
-
-intrinsic: Any = extending.intrinsic  # its stubs would have callers pass the typing context
 
 _I32, _F32 = ir.IntType(32), ir.FloatType()
 _FLOATS, _INTS = ir.VectorType(_F32, LANES), ir.VectorType(_I32, LANES)

@@ -1,15 +1,17 @@
-"""Neighbour sampling: Floyd's draws for each node, then a thread for each slot, so hubs cost no more."""
+"""Neighbour sampling: draws for each node, then a thread for each slot, so that hubs are shared out."""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
+from csa_dist.ops import draws
 from csa_dist.ops.block import Topology
 from csa_dist.ops.gpu.draws import bits_at, stream_of
 from csa_dist.ops.gpu.tiles import EMPTY, own_items, tiling
 
 SLOTS = 256
+PLACES, NO_RANK = tl.constexpr(2**draws.PLACE_BITS), tl.constexpr(draws.NO_RANK)
 
 
 def sample(
@@ -20,12 +22,16 @@ def sample(
     self_loops: bool,
     fanout: int | None,
     key: Tensor | None,
+    by_source: bool = False,
 ) -> tuple[Tensor, Tensor]:
     nodes, chosen = nodes.contiguous(), None
     if fanout is not None and key is not None:
         chosen = offsets.new_empty(len(nodes), fanout)
-        grid, tile = tiling(len(nodes), fanout, triton.next_power_of_2(fanout))
-        _floyd[grid](chosen, graph.offsets, nodes, key, len(nodes), fanout, **tile)
+        if by_source:
+            _lowest_sources[(len(nodes),)](chosen, graph.offsets, graph.neighbours, nodes, key, fanout, SLOTS)
+        else:
+            grid, tile = tiling(len(nodes), fanout, triton.next_power_of_2(fanout))
+            _floyd[grid](chosen, graph.offsets, nodes, key, len(nodes), fanout, **tile)
     sources, edge_ids = offsets.new_empty(num_slots, dtype=torch.int32), offsets.new_empty(num_slots)
     arrays = sources, edge_ids, graph.offsets, graph.neighbours, nodes, offsets, chosen
     counts = num_slots, len(nodes), graph.num_edges
@@ -57,6 +63,34 @@ def _floyd(
         chosen = tl.where(columns == turn, tl.where(taken, last, draw), chosen)
     chosen = tl.where(degree > FANOUT, chosen, columns)
     tl.store(out + items * FANOUT + columns, chosen, (items < count) & (columns < FANOUT))
+
+
+@triton.jit(do_not_specialize=["nodes", "key"])
+def _lowest_sources(
+    out: tl.tensor,
+    graph_offsets: tl.tensor,
+    neighbours: tl.tensor,
+    nodes: tl.tensor,
+    key: tl.tensor,
+    FANOUT: tl.constexpr,
+    EDGES: tl.constexpr,
+) -> None:
+    """The same by the sources' draws. Each turn finds the lowest that is above the last."""
+    row = tl.program_id(0).to(tl.int64)
+    node = tl.load(nodes + row).to(tl.int64)
+    first_edge = tl.load(graph_offsets + node)
+    degree = tl.load(graph_offsets + node + 1) - first_edge
+    taken = tl.full((), -1, tl.int64)
+    for turn in range(FANOUT):
+        lowest, start = tl.full((EDGES,), NO_RANK, tl.int64), tl.zeros_like(degree)
+        while start < tl.where(degree > FANOUT, degree, 0):
+            places = start + tl.arange(0, EDGES)
+            sources = tl.load(neighbours + first_edge + places, places < degree, other=0).to(tl.int64)
+            ranks = stream_of(key, sources).to(tl.int64) * PLACES + places
+            lowest = tl.where((places < degree) & (ranks > taken), tl.minimum(lowest, ranks), lowest)
+            start += EDGES
+        taken = tl.min(lowest, 0)
+        tl.store(out + row * FANOUT + turn, tl.where(degree > FANOUT, taken % PLACES, turn))
 
 
 @triton.jit(do_not_specialize=["nodes", "num_slots", "count", "num_edges"])
