@@ -1,4 +1,4 @@
-"""Time WRGAT's multigraph on one thread: python benchmarks/multigraph.py SOURCE [--root DIR]."""
+"""Time WRGAT's multigraph on one thread: python -m benchmarks.multigraph SOURCE [--root DIR]."""
 
 import argparse
 import resource

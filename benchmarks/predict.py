@@ -1,19 +1,16 @@
 """Time `csa-dist predict` as a user runs it, with its peak memory and the size of what it wrote.
 
-python benchmarks/predict.py SCRATCH RUN [--cases few,all,...]
+python -m benchmarks.predict SCRATCH RUN [--cases few,all,...]
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import timed_csa_dist
 from csa_dist.engine.run_folder import RunFolder
 from csa_dist.graph import node_ids, open_graph
 
@@ -30,21 +27,9 @@ CASES = {
 def measure(run: str, options: str, ids: list[object], parent: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=parent) as scratch:
         Path(scratch, "ids.csv").write_text("".join(f"{each}\n" for each in ids))
-        command = [
-            sys.executable,
-            "-m",
-            "csa_dist",
-            "predict",
-            run,
-            *(o.format(scratch) for o in options.split()),
-        ]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            sys.exit("csa-dist predict failed")
+        seconds, peak, _ = timed_csa_dist("predict", run, *(o.format(scratch) for o in options.split()))
         written = sum(file.stat().st_size for file in Path(scratch, "out").iterdir())
-    return {"seconds": seconds, "peak_gib": usage.ru_maxrss / 2**20, "written_gib": written / 2**30}
+    return {"seconds": seconds, "peak_gib": peak, "written_gib": written / 2**30}
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Time `csa-dist prepare` as a user runs it, with its peak memory, and then the opening of its graph.
 
-python benchmarks/prepare.py SCRATCH OGB_FOLDER
-python benchmarks/prepare.py SCRATCH --nodes FILE --edges FILE --label label
+python -m benchmarks.prepare SCRATCH OGB_FOLDER
+python -m benchmarks.prepare SCRATCH --nodes FILE --edges FILE --label label
 """
 
 import argparse
@@ -10,8 +10,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.timing import timed_csa_dist
 
 OPEN = """
 import sys, time
@@ -31,12 +32,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         graph = f"{scratch}/graph"
         os.environ["CSA_DIST_CACHE"] = f"{scratch}/cache"
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "csa_dist", "prepare", *options.arguments, "--out", graph]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-        if status:
-            sys.exit("csa-dist prepare failed")
-        figures = {"prepare_s": time.perf_counter() - start, "peak_gib": usage.ru_maxrss / 2**20}
+        seconds, peak, _ = timed_csa_dist("prepare", *options.arguments, "--out", graph)
+        figures = {"prepare_s": seconds, "peak_gib": peak}
         for opening in ("first_open_s", "next_open_s"):
             output = subprocess.check_output([sys.executable, "-c", OPEN, graph], text=True)
             figures["import_s"], figures[opening] = map(float, output.split())

@@ -2,7 +2,7 @@
 
 Ids are 14-character strings, each feature is a column, and the edges are listed once, in random order.
 
-    python benchmarks/prepare_inputs.py SOURCE OUT
+    python -m benchmarks.prepare_inputs SOURCE OUT
 """
 
 import argparse

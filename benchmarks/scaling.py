@@ -1,6 +1,6 @@
 """Throughput of one and of several one-core workers, and how the history is divided among them.
 
-python benchmarks/scaling.py GRAPH [--workers 2] [--steps 40] [--repeats 2]
+python -m benchmarks.scaling GRAPH [--workers 2] [--steps 40] [--repeats 2]
 """
 
 import argparse

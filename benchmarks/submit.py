@@ -1,6 +1,6 @@
 """Seconds from `csa-dist submit` to the first training step, beside an empty Ray Train job's.
 
-python benchmarks/submit.py GRAPH SCRATCH [--address URL] [--workers 2] [--repeats 3]
+python -m benchmarks.submit GRAPH SCRATCH [--address URL] [--workers 2] [--repeats 3]
 
 GRAPH and SCRATCH are URLs or paths that this machine and the cluster both see. The first repeat includes
 each node's fetch of the graph.

@@ -1,6 +1,6 @@
 """Trials a minute against the usual set-up, and the overhead of one trial.
 
-    scripts/isolated python benchmarks/tune.py --source cora --root DATA
+    scripts/isolated python -m benchmarks.tune --source cora --root DATA
 
 Both sides are fresh processes that try the same grid of learning rates and dropouts on `small-gat`, for all
 its epochs, on every core. Each is timed from its start to the end of its last trial. csa-dist also trains
@@ -10,7 +10,6 @@ CSA's history scheme, which the usual set-up lacks.
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +17,7 @@ from itertools import pairwise
 from math import prod
 from pathlib import Path
 
+from benchmarks.timing import timed_command, timed_csa_dist
 from csa_dist.graph import ensure_prepared
 from csa_dist.search.folder import StudyFolder
 
@@ -31,15 +31,15 @@ def search(out: Path, space: dict, *arguments: str) -> tuple[float, list]:
     file.write_text(json.dumps(space))
     command = ["tune", file, "small-gat", *arguments, "--no-early-stopping", "--seeds=2", "--out", out]
     started = time.time()
-    subprocess.run([sys.executable, "-m", "csa_dist", *command], check=True, capture_output=True)
+    timed_csa_dist(*command)
     trials = sorted(StudyFolder(out).trials(), key=lambda trial: trial.clock)
     return (out / "best.yaml").stat().st_mtime - started, trials
 
 
 def usual_search(graph: str, epochs: int, storage: Path) -> tuple[float, float]:
-    command = [Path(__file__).with_name("tune_usual.py"), graph, json.dumps(GRID), str(epochs), storage]
+    command = ["-m", "benchmarks.peers.pyg_tune", graph, json.dumps(GRID), str(epochs), storage]
     started = time.time()
-    output = subprocess.run([sys.executable, *command], check=True, capture_output=True, text=True).stdout
+    output = timed_command(sys.executable, *command, environment={"PYTHONPATH": str(Path.cwd())}).output
     ended, best = json.loads(output.splitlines()[-1])
     return ended - started, best
 

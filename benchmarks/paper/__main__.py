@@ -5,10 +5,10 @@ Stop it at any time: the same command goes on from the last finished run. Nothin
 
 import argparse
 import math
-import re
 import time
 from pathlib import Path
 
+from benchmarks.pages import refresh
 from benchmarks.paper.experiments import SMALLEST_FIRST, STAGES, Cell, in_order
 from benchmarks.paper.figures import save_figures
 from benchmarks.paper.runs import RUNS, Results, run_cell
@@ -67,11 +67,7 @@ def _write(results: Results, out: Path, page: Path | None) -> None:
     )
     if page:
         save_figures(results, page.parent / "figures")
-        marked = re.compile(r"<!-- (\S+) -->.*?<!-- end -->", re.DOTALL)
-        text = marked.sub(
-            lambda m: f"<!-- {m[1]} -->\n\n{tables[m[1]]}\n\n<!-- end -->", page.read_text("utf-8")
-        )
-        page.write_text(text, "utf-8")
+        refresh(page, tables)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.pages import markdown
 from benchmarks.paper import experiments as plan
 from benchmarks.paper.experiments import SCHEMES, Cell
 from benchmarks.paper.runs import Results
@@ -77,7 +78,7 @@ def _rows(data_sets: tuple[str, ...], models: tuple[str, ...]) -> dict[str, list
 
 def _table(results: Results, rows: dict[str, list[Cell]]) -> str:
     header = ["", *(title(cell.data) for cell in next(iter(rows.values())))]
-    return _markdown(
+    return markdown(
         header, [[name, *(_entry(results, cell) for cell in cells)] for name, cells in rows.items()]
     )
 
@@ -119,7 +120,7 @@ def _summary(results: Results) -> str:
                     f"{outcomes.count('helps')} / {outcomes.count('hurts')}",
                 )
             rows.append(row)
-    return _markdown(
+    return markdown(
         ["", "Data sets", "Our mean gain", "The paper's, on the same sets", "Helps / hurts"], rows
     )
 
@@ -131,7 +132,3 @@ def _without_csa(cell: Cell) -> Cell:
 def _interval(difference: Difference) -> str:
     text = f"{100 * difference.mean:+.1f} [{100 * difference.low:+.1f}, {100 * difference.high:+.1f}]"
     return text if difference.outcome == "no detectable difference" else f"**{text}**"
-
-
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.pages import markdown, refresh
 from benchmarks.study.runs import Condition, run
 from benchmarks.study.variants import VARIANTS
 from csa_dist.graph import Part
@@ -57,19 +58,15 @@ class Study:
         difference = paired_difference(*arms, overlap=overlap)
         return f"{100 * difference.mean:+.1f} ± {100 * (difference.high - difference.mean):.1f}"
 
-    def table(
-        self, title: str, columns: dict[str, list[Condition]], names: Sequence[str], field: str
-    ) -> None:
+    def table(self, columns: dict[str, list[Condition]], names: Sequence[str], field: str = "score") -> str:
         """The first row is the level without CSA; the others are paired differences from it."""
-        print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-        for name in names:
-            cells = [
-                f"{100 * fmean(self.values(group, name, field)):.1f}"
-                if name == "none"
-                else self.gain(group, name, field=field)
-                for group in columns.values()
-            ]
-            print(f"| {name} | {' | '.join(cells)} |")
+
+        def cell(name: str, group: list[Condition]) -> str:
+            level = f"{100 * fmean(self.values(group, name, field)):.1f}"
+            return level if name == "none" else self.gain(group, name, field=field)
+
+        rows = ([name, *(cell(name, group) for group in columns.values())] for name in names)
+        return markdown(["", *columns], rows)
 
 
 def each(conditions: Sequence[Condition], mean: bool = False) -> dict[str, list[Condition]]:
@@ -83,20 +80,26 @@ def main() -> None:
     parser.add_argument("--root", type=Path, help="where PyG's data sets are, or are downloaded to")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no run after this long")
+    parser.add_argument("--page", type=Path, help="also refresh the tables of docs/study.md")
     args = parser.parse_args()
     study, names = Study(args.root, args.out, args.seconds), list(VARIANTS)
 
     study.complete([*PLANTED, *DECIDING, *OTHER_SCREENS], names, Part.VALID)
-    study.table("Validation accuracy", each(DECIDING, mean=True), names, "score")
-    study.table("Validation accuracy", each([*PLANTED, *OTHER_SCREENS]), names, "score")
-    study.table("Attention on true edges, %", each([*PLANTED, OTHER_SCREENS[1]]), names, "on_true_edges")
-
-    best = max(
-        (name for name in names if name not in CONTROLS), key=lambda n: fmean(study.values(DECIDING, n))
-    )
+    candidates = [name for name in names if name not in CONTROLS]
+    best = max(candidates, key=lambda name: fmean(study.values(DECIDING, name)))
     study.complete(CONFIRMING, [*CONTROLS, best], Part.TEST)
-    study.table("Test accuracy", each(CONFIRMING, mean=True), [*CONTROLS, best], "score")
-    print(f"\n{best} against the probe-only control: {study.gain(CONFIRMING, best, over='probe only')}")
+    against_control = study.gain(CONFIRMING, best, over="probe only")
+    tables = {
+        "deciding": study.table(each(DECIDING, mean=True), names),
+        "screening": study.table(each([*PLANTED, *OTHER_SCREENS]), names),
+        "attention": study.table(each([*PLANTED, OTHER_SCREENS[1]]), names, "on_true_edges"),
+        "confirming": study.table(each(CONFIRMING, mean=True), [*CONTROLS, best])
+        + f"\n\nAgainst the probe-only control, the mean of its row is {against_control}.",
+    }
+    print(*(f"{name}\n\n{table}\n" for name, table in tables.items()), sep="\n")
+    if args.page:
+        refresh(args.page, tables)
 
 
-main()
+if __name__ == "__main__":
+    main()
