@@ -37,7 +37,7 @@ def timed_command(*command: object, environment: Mapping[str, str] | None = None
         output = process.stdout.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{' '.join(words)} failed")
+        sys.exit(f"{' '.join(words):.300} ended with status {os.waitstatus_to_exitcode(status)}")
     return Finished(time.perf_counter() - started, usage.ru_maxrss / 2**20, output)
 
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from benchmarks.timing import typical
 
 STEPS = 10
-INFERENCE_BATCH, INFERENCE_BATCHES = 65_536, 2
+INFERENCE_BATCH, INFERENCE_BATCHES = 32_768, 2
 """Each batch projects all its sources again, so large ones are much faster than the usual few thousand."""
 
 
@@ -73,19 +73,21 @@ class Peer:
     @torch.no_grad()
     def inference(self) -> float:
         """Layer by layer over all neighbours: a few batches of each layer, scaled up to all nodes."""
-        x, total, nodes = self.x, 0.0, self.graph.nodes()
-        for layer in self.layers.eval():
-            out = torch.zeros(len(x), layer.skip.out_features)
-            batches = iter(DataLoader(self.graph, nodes, NeighborSampler([-1]), batch_size=INFERENCE_BATCH))
+        hidden = torch.ones(len(self.x), self.layers[0].skip.out_features)  # two would not fit in 24 GiB
+        inputs = [self.x, *[hidden] * (len(self.layers) - 1)]
+        return sum(
+            self._layer_seconds(*pair, hidden) for pair in zip(self.layers.eval(), inputs, strict=True)
+        )
 
-            def take_batch(layer: Layer = layer, batches=batches, x: Tensor = x, out: Tensor = out) -> None:
-                sources, targets, (block,) = next(batches)
-                out[targets] = layer(block, x[sources])
+    def _layer_seconds(self, layer: Layer, x: Tensor, out: Tensor) -> float:
+        everything = NeighborSampler([-1])
+        batches = iter(DataLoader(self.graph, self.graph.nodes(), everything, batch_size=INFERENCE_BATCH))
 
-            total += typical(take_batch, INFERENCE_BATCHES) * len(x) / INFERENCE_BATCH
-            x = out
-            del take_batch  # it holds the layer's input
-        return total
+        def take_batch() -> None:
+            sources, targets, (block,) = next(batches)
+            out[targets, : layer.skip.out_features] = layer(block, x[sources])
+
+        return typical(take_batch, INFERENCE_BATCHES) * len(x) / INFERENCE_BATCH
 
 
 if __name__ == "__main__":

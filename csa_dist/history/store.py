@@ -69,8 +69,8 @@ class HistoryStore:
         places, scores = self._locate(block, seeds), scores.detach().float()
         if centre and block.num_slots:
             first_slots = block.offsets[:-1].clamp(max=block.num_slots - 1)
-            scores = scores - block.spread(scores[first_slots].nan_to_num(neginf=0.0))
-        self.scores.index_copy_(0, places.slots, scores.clamp(-HALF_MAX, HALF_MAX).half())
+            scores = block.spread(-scores[first_slots].nan_to_num(neginf=0.0)).add_(scores)
+        self.scores.index_copy_(0, places.slots, scores.half().clamp(-HALF_MAX, HALF_MAX))
         self.written_at.index_copy_(0, places.rows, step.expand(len(seeds)))
         self.written_at[-1:].fill_(NEVER)
 

@@ -36,7 +36,11 @@ class Inputs:
         return cls(block, {name: pairs[name][0] for name in rows}, {name: pairs[name][1] for name in rows})
 
     def head(self, count: int) -> "Inputs":
-        return Inputs(self.block.head(count), self.sources, {name: x[:count] for name, x in self.own.items()})
+        """The first `count` destinations alone."""
+        block, sources = self.block.head(count), self.sources
+        if any(x.requires_grad for x in sources.values()):
+            block, sources = ops.few_rows(block, sources)
+        return Inputs(block, sources, {name: x[:count] for name, x in self.own.items()})
 
 
 @dataclass(frozen=True)

@@ -108,5 +108,5 @@ class Unimp(MultiheadModel):
             if labels.dim() == 2:
                 x = ops.linear(labels.clamp(min=0).float(), self.label_embedding.T, x)
             else:
-                x = x + F.embedding(labels + 1, F.pad(self.label_embedding, (0, 0, 1, 0)), padding_idx=0)
+                x = F.embedding(labels + 1, F.pad(self.label_embedding, (0, 0, 1, 0)), padding_idx=0).add_(x)
         return self.norm(x)

@@ -4,7 +4,16 @@ from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
 from csa_dist.ops.dense import Activation, Fetched, Table, activate, gather, linear, uniform
 from csa_dist.ops.draws import Draws, Dropout, Purpose
-from csa_dist.ops.sparse import additive_scores, aggregate, attend, edge_dot, edge_scores, softmax, split_own
+from csa_dist.ops.sparse import (
+    additive_scores,
+    aggregate,
+    attend,
+    edge_dot,
+    edge_scores,
+    few_rows,
+    softmax,
+    split_own,
+)
 
 __all__ = [
     "EMPTY",
@@ -23,6 +32,7 @@ __all__ = [
     "backend_for",
     "edge_dot",
     "edge_scores",
+    "few_rows",
     "gather",
     "kernels",
     "linear",

@@ -122,3 +122,9 @@ class Block:
             edge_ids=self.nodes.long() + self.graph.num_edges,
             slots_each=1,
         )
+
+
+def row_for_each_slot(nodes: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+    """The nodes of a row for each destination and each slot, repeats and all; and the slots' rows."""
+    rows = torch.arange(len(nodes), len(nodes) + len(neighbours), dtype=torch.int32, device=nodes.device)
+    return torch.cat([nodes, neighbours.clamp(min=0)]), torch.where(neighbours == EMPTY, EMPTY, rows)

@@ -1,5 +1,6 @@
 """The differentiable operations on a block. Aggregation and the edge product are each other's gradient."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -7,7 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csa_dist.ops.backend import backend_for, kernels
-from csa_dist.ops.block import Block
+from csa_dist.ops.block import Block, row_for_each_slot
+
+FEW = 4
 
 
 def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
@@ -52,6 +55,33 @@ def split_own(block: Block, rows: Tensor) -> tuple[Tensor, Tensor]:
     into the first result's gradient in place, so hand that result only to the operations of this package.
     """
     return _SplitOwn.apply(block, rows)
+
+
+def few_rows(block: Block, tables: dict[str, Tensor]) -> tuple[Block, dict[str, Tensor]]:
+    """Where a block reads little of some tables, copy those rows, so that their gradient is as small.
+
+    `tables` are results of `split_own`, which takes the sparse gradient that this gives them.
+    """
+    if (
+        backend_for(block.nodes) != "cpu"
+        or FEW * (block.num_destinations + block.num_slots) > block.num_sources
+    ):
+        return block, tables
+    rows, sources = row_for_each_slot(block.self_only.sources, block.sources)
+    nodes = torch.cat([block.nodes, block.slot_nodes])
+    copies = {name: _Picked.apply(table, rows.long()) for name, table in tables.items()}
+    return replace(block, sources=sources, source_nodes=nodes, own_rows=None), copies
+
+
+class _Picked(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
+        ctx.rows, ctx.shape = rows, table.shape
+        return table.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return torch.sparse_coo_tensor(ctx.rows[None], grad, ctx.shape, check_invariants=False), None
 
 
 class _Aggregate(torch.autograd.Function):
@@ -155,6 +185,7 @@ class _SplitOwn(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None, grad_own: Tensor | None) -> tuple[Tensor | None, ...]:
+        grad = None if grad is None else grad.to_dense()
         if grad_own is None:
             return None, grad
         grad = grad_own.new_zeros(ctx.shape) if grad is None else grad

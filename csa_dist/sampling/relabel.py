@@ -55,9 +55,3 @@ def without_merging(
     if self_loops:
         sources = torch.cat([rows[: len(nodes), None], sources], 1)
     return torch.cat([nodes, torch.where(drawn == EMPTY, nodes[:, None], drawn).flatten()]), sources.flatten()
-
-
-def row_for_each_slot(nodes: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
-    """`without_merging` for destinations with different numbers of slots, whose total is fixed."""
-    rows = torch.arange(len(nodes), len(nodes) + len(neighbours), dtype=torch.int32, device=nodes.device)
-    return torch.cat([nodes, neighbours.clamp(min=0)]), torch.where(neighbours == EMPTY, EMPTY, rows)

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from csa_dist.ops import Block, Draws, Purpose, Topology, kernels
-from csa_dist.sampling.relabel import Relabeller, row_for_each_slot, without_merging
+from csa_dist.ops.block import row_for_each_slot
+from csa_dist.sampling.relabel import Relabeller, without_merging
 
 
 class Sampler:

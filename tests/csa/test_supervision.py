@@ -124,3 +124,14 @@ def test_every_scheme_on_every_layer_changes_what_is_learned(name, batching):
     assert_close(weights("csa.scheme=III", "csa.weight=0"), plain, rtol=0, atol=1e-4)
     for scheme in ("dummy", "I", "II", "III"):
         assert (weights(f"csa.scheme={scheme}", "csa.layers=1,2,3") - plain).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("scheme", ["identity", "history"])
+@pytest.mark.parametrize("model", EVERY_MODEL)
+def test_copying_the_seeds_few_rows_changes_no_gradient(model, scheme, monkeypatch):
+    def gradient(few):
+        monkeypatch.setattr("csa_dist.ops.sparse.FEW", few)
+        trainer = Trainer(tiny_config(*EVERY_MODEL[model], f"csa.scheme={scheme}", "csa.layers=1,2"), GRAPH)
+        return trainer.step.gradient(next(trainer.batches()))
+
+    assert_close(gradient(few=0), gradient(few=NODES), rtol=1e-4, atol=1e-6)

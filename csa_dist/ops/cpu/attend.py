@@ -9,8 +9,10 @@ from torch import Tensor
 from csa_dist.ops.block import Block
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.edges import dot_slots, sum_slots
-from csa_dist.ops.cpu.launch import array, share_by_slots, threaded, threads
+from csa_dist.ops.cpu.launch import array, inlined, share_by_slots, threaded, threads
 from csa_dist.ops.cpu.softmax import softmax_backward_slots, softmax_slots
+
+CACHED_FLOATS = 1 << 15
 
 
 def attend(
@@ -46,6 +48,27 @@ def attend_backward(
     return grad_dots, grad_queries.sum_to_size(queries.shape), grad_shifts
 
 
+@inlined
+def _dot_ahead(
+    offsets: np.ndarray,
+    sources: np.ndarray,
+    row: int,
+    last_row: int,
+    queries: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """The dot products of as many destinations as the cache holds the sources of. Returns the next one.
+
+    Rows arrive fastest when they are asked for at an even pace, which the other stages would break.
+    """
+    end = offsets[row] + CACHED_FLOATS // (values.shape[1] * values.shape[2])
+    while row < last_row and offsets[row] <= end:
+        dot_slots(sources, offsets[row], offsets[row + 1], queries, row, values, out)
+        row += 1
+    return row
+
+
 @threaded
 def _attend(
     offsets: np.ndarray,
@@ -61,9 +84,11 @@ def _attend(
 ) -> None:
     for part in prange(parts):
         first_row, last_row = share_by_slots(offsets, part, parts)
+        dotted = first_row
         for row in range(first_row, last_row):
             first, last = offsets[row], offsets[row + 1]
-            dot_slots(sources, first, last, queries, row, values, scores)
+            if row == dotted:
+                dotted = _dot_ahead(offsets, sources, row, last_row, queries, values, scores)
             for head in range(scores.shape[1]):
                 shift = shifts[row, head]
                 for slot in range(np.uint64(first), np.uint64(last)):
@@ -90,9 +115,11 @@ def _attend_backward(
 ) -> None:
     for part in prange(parts):
         first_row, last_row = share_by_slots(offsets, part, parts)
+        dotted = first_row
         for row in range(first_row, last_row):
             first, last = offsets[row], offsets[row + 1]
-            dot_slots(sources, first, last, grad, row, values, grad_dots)
+            if row == dotted:
+                dotted = _dot_ahead(offsets, sources, row, last_row, grad, values, grad_dots)
             softmax_backward_slots(first, last, weights, grad_dots, grad_dots)
             for head in range(scores.shape[1]):
                 grad_shift = float32(0)

@@ -9,7 +9,11 @@ from torch import Tensor
 
 SMALLEST_POOLED = 1 << 18
 CACHE_LINE = 64
+NUMPY_TYPES = {torch.float32: np.float32, torch.int32: np.int32, torch.int64: np.int64}
 _idle: dict[int, np.ndarray] = {}
+
+# For torch's own temporaries: glibc keeps freed blocks up to the largest, under 32 MiB, that it saw freed.
+np.empty(31 << 20, np.uint8)
 
 
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -19,10 +23,9 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.empty(shape, dtype=dtype)
     buffer = _take(size + CACHE_LINE)
     start = -buffer.ctypes.data % CACHE_LINE
-    lent = buffer[start : start + size]
+    lent = buffer[start : start + size].view(NUMPY_TYPES[dtype]).reshape(shape)
     weakref.finalize(lent, _idle.__setitem__, id(buffer), buffer).atexit = False
-    # Not a view of a byte tensor: autograd forbids changing a custom function's view in place.
-    return torch.empty(0, dtype=dtype).set_(torch.from_numpy(lent).untyped_storage()).resize_(shape)
+    return torch.from_numpy(lent)  # the storage's only owner, so autograd may add to it in place
 
 
 def release_idle() -> None:

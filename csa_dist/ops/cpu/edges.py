@@ -1,5 +1,7 @@
 """The two kernels that read a source's row for each slot: the weighted sum and the dot product."""
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 from torch import Tensor
@@ -7,7 +9,19 @@ from torch import Tensor
 from csa_dist.ops.block import EMPTY, Block
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.launch import array, inlined, share_by_slots, threaded, threads
-from csa_dist.ops.cpu.simd import FLOATS_PER_LINE, LANES, fma, load, prefetch, splat, splat_at, store, total
+from csa_dist.ops.cpu.simd import (
+    FLOATS_PER_LINE,
+    LANES,
+    SHORT,
+    fma,
+    load,
+    prefetch,
+    short_zeros,
+    splat,
+    splat_at,
+    store,
+    total,
+)
 
 SLOTS_AHEAD = 12
 RUN = 64
@@ -33,9 +47,9 @@ def prefetch_row(table: np.ndarray, rows: np.ndarray, position: int, size: int) 
     """Start to fetch the row that is needed a little after `rows[position]`."""
     if position + SLOTS_AHEAD < len(rows):
         start = max(rows[position + SLOTS_AHEAD], 0) * size
-        for offset in range(0, size, FLOATS_PER_LINE):
+        # Even strides to past the end: with the last line asked for apart, Zen 5 takes twice as long.
+        for offset in range(0, size + FLOATS_PER_LINE - 1, FLOATS_PER_LINE):
             prefetch(table, start + offset)
-        prefetch(table, start + size - 1)
 
 
 @inlined
@@ -51,20 +65,29 @@ def dot_slots(
     """out[slot, head] = queries[row, head] . keys[source, head] for the slots from `first` to `last`."""
     _, heads, width = queries.shape
     key_size, key_step = keys.shape[1] * width, width if keys.shape[1] > 1 else 0
-    whole = (width - 1) // LANES * LANES
     row = row if len(queries) > 1 else 0
     for slot in range(first, last):
         prefetch_row(keys, sources, slot, key_size)
         source = sources[slot]
         for head in range(heads):
-            sums = splat(0)
-            if source != EMPTY:
-                query, key = (row * heads + head) * width, source * key_size + head * key_step
-                for channel in range(0, whole, LANES):
-                    sums = fma(load(queries, query + channel, LANES), load(keys, key + channel, LANES), sums)
-                rest = width - whole
-                sums = fma(load(queries, query + whole, rest), load(keys, key + whole, rest), sums)
-            out[slot, head] = total(sums)
+            query, key = (row * heads + head) * width, source * key_size + head * key_step
+            if source == EMPTY:
+                out[slot, head] = 0
+            elif width <= SHORT:
+                out[slot, head] = total(
+                    fma(load(queries, query, width), load(keys, key, width), short_zeros())
+                )
+            else:
+                out[slot, head] = _dot(queries, query, keys, key, width)
+
+
+@inlined
+def _dot(queries: np.ndarray, query: int, keys: np.ndarray, key: int, width: int) -> np.float32:
+    sums, whole = splat(0), (width - 1) // LANES * LANES
+    for channel in range(0, whole, LANES):
+        sums = fma(load(queries, query + channel, LANES), load(keys, key + channel, LANES), sums)
+    rest = width - whole
+    return total(fma(load(queries, query + whole, rest), load(keys, key + whole, rest), sums))
 
 
 @inlined
@@ -79,6 +102,24 @@ def sum_slots(
     add: bool,
 ) -> None:
     """out[row, head] = (or, with `add`, +=) the sum of weights[slot, head] * values[source, head]."""
+    if out.shape[2] <= SHORT:
+        _sum_slots(sources, first, last, weights, values, out, row, add, short_zeros())
+    else:
+        _sum_slots(sources, first, last, weights, values, out, row, add, splat(0))
+
+
+@inlined
+def _sum_slots(
+    sources: np.ndarray,
+    first: int,
+    last: int,
+    weights: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+    row: int,
+    add: bool,
+    zeros: Any,
+) -> None:
     _, heads, width = out.shape
     value_size, value_step = values.shape[1] * width, width if values.shape[1] > 1 else 0
     for run in range(first, max(last, first + 1), RUN):
@@ -86,7 +127,7 @@ def sum_slots(
             count = width - channel
             for head in range(heads):
                 target, within = (row * heads + head) * width + channel, head * value_step + channel
-                sums = load(out, target, count) if add or run > first else splat(0)
+                sums = fma(splat(1), load(out, target, count), zeros) if add or run > first else zeros
                 for slot in range(run, min(run + RUN, last)):
                     source = sources[np.uint64(slot)]
                     if source != EMPTY:

@@ -1,5 +1,9 @@
 """How kernels are compiled, given their arrays, and shared between threads."""
 
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +14,16 @@ from torch import Tensor
 # Only multiply-add fusion: the other fast-math liberties would let a NaN vanish unnoticed.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 
-threaded = njit(parallel=True, cache=True, **_OPTIONS)
-serial = njit(cache=True, **_OPTIONS)
+_SOURCES = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def _cached(function: Callable[..., Any], parallel: bool) -> Any:
+    """Numba's cache watches a kernel's own file, and would outlive a change to what it inlines."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return njit(function, parallel=parallel, cache=True, **_OPTIONS)
+
+
+threaded, serial = partial(_cached, parallel=True), partial(_cached, parallel=False)
 # These allocate nothing, so they can do without reference counts, which threads would fight over.
 inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 

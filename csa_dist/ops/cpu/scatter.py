@@ -9,7 +9,7 @@ from torch import Tensor
 from csa_dist.ops.block import EMPTY, Block
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.launch import array, inlined, serial, share_by_slots, threaded, threads
-from csa_dist.ops.cpu.simd import LANES, fma, load, splat, splat_at, store
+from csa_dist.ops.cpu.simd import LANES, fma, load, prefetch, splat, splat_at, store
 
 
 def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, *second: Tensor) -> Tensor:
@@ -75,6 +75,9 @@ def _scatter(
     for part in prange(parts):
         first_source, last_source = share_by_slots(starts, part, parts)
         for source in range(first_source, last_source):
+            for place in range(starts[source + 1], starts[min(source + 2, last_source)]):
+                prefetch(weights, slots[place] * weights.shape[1])
+                prefetch(second_weights, slots[place] * weights.shape[1])
             for group in range(groups):
                 heads = range(group, group + merged)
                 for channel in range(0, width, LANES):

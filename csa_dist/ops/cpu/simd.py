@@ -16,6 +16,9 @@ _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is 
 LANES = 64 if "+avx512f" in _FEATURES else 16
 """Four AVX-512 registers, two AVX2 ones or four NEON ones: six such vectors fit with room for operands."""
 
+SHORT = 16
+"""For narrow heads. A sum that starts as `short_zeros()` leaves the other lanes of its operands unread."""
+
 FLOATS_PER_LINE = 16
 
 _I32, _F32 = ir.IntType(32), ir.FloatType()
@@ -23,17 +26,18 @@ _FLOATS, _INTS = ir.VectorType(_F32, LANES), ir.VectorType(_I32, LANES)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name=f"float32x{LANES}")
+    def __init__(self, lanes: int) -> None:
+        super().__init__(name=f"float32x{lanes}")
+        self.lanes = lanes
 
 
-_vector = _VectorType()
+_vector, _short = _VectorType(LANES), _VectorType(SHORT)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector_type: _VectorType) -> None:
-        super().__init__(manager, vector_type, _FLOATS)
+        super().__init__(manager, vector_type, ir.VectorType(_F32, vector_type.lanes))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **options: Any) -> Any:
@@ -54,6 +58,15 @@ def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, builder.trunc(count, _I32)))
 
 
+def _cut(builder: Any, vector: Any, lanes: int) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, lanes)(list(range(lanes))))
+
+
+@intrinsic
+def short_zeros(_: Any) -> Any:
+    return _short(), lambda context, builder, signature, args: ir.VectorType(_F32, SHORT)(None)
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any, count: Any) -> Any:
     """Up to `count` floats from `index` on; the other lanes are zero."""
@@ -69,11 +82,11 @@ def load(_: Any, array: Any, index: Any, count: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), _FLOATS.as_pointer())
-        name = f"llvm.masked.store.v{LANES}f32.p0"
-        _call(builder, name, ir.VoidType(), args[3], address, _I32(4), _first(builder, args[2]))
+        address = builder.bitcast(_address(context, builder, signature, args), args[3].type.as_pointer())
+        name, mask = f"llvm.masked.store.v{vector.lanes}f32.p0", _first(builder, args[2])
+        _call(builder, name, ir.VoidType(), args[3], address, _I32(4), _cut(builder, mask, vector.lanes))
 
-    return types.void(array, types.int64, types.int64, _vector), generate
+    return types.void(array, types.int64, types.int64, vector), generate
 
 
 @intrinsic
@@ -92,9 +105,10 @@ def splat_at(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
+        operands = (_cut(builder, operand, addend.lanes) for operand in args)
+        return _call(builder, f"llvm.fmuladd.v{addend.lanes}f32", args[2].type, *operands)
 
-    return _vector(_vector, _vector, _vector), generate
+    return addend(left, right, addend), generate
 
 
 @intrinsic
@@ -119,10 +133,10 @@ def nonzero_lanes(_: Any, vector: Any) -> Any:
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        name = f"llvm.vector.reduce.fadd.v{vector.lanes}f32"
         return _call(builder, name, _F32, _F32(-0.0), args[0], fastmath=("reassoc",))
 
-    return types.float32(_vector), generate
+    return types.float32(vector), generate
 
 
 @intrinsic
