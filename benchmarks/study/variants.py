@@ -32,6 +32,12 @@ def unit_effect(trainer: Trainer) -> None:
         )
 
 
+def zero_probe(trainer: Trainer) -> None:
+    """The probe starts at zero, so that the model is pushed only once the probe has found something."""
+    for probe in trainer.network.supervision.probes.values():
+        probe.weight.data.zero_()
+
+
 def old_history(trainer: Trainer) -> None:
     history, remember = trainer.step.history, trainer.step.history.remember
     history.remember = lambda *args: None if trainer.state.step % HISTORY_AGE else remember(*args)
@@ -88,6 +94,7 @@ VARIANTS = {
     "III, lambda 2": Variant("III", weight=2),
     "III, lambda 2 with warm-up": Variant("III", weight=2, change=warm_up),
     "III, unit effect": Variant("III", change=unit_effect),
+    "III, zero probe": Variant("III", change=zero_probe),
     "III, old history": Variant("III", change=old_history),
     "III, fixed counterfactual": Variant("III", change=fixed_counterfactual),
     "dummy, attention only": Variant("dummy", change=attention_only),
