@@ -6,6 +6,9 @@ from pathlib import Path
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+def page_text(page):
+    return (DOCS / f"{page}.md").read_text(encoding="utf-8")
+
+
 def code_blocks(page, language):
-    text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^```{language}\n(.*?)^```$", page_text(page), re.DOTALL | re.MULTILINE)

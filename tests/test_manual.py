@@ -1,16 +1,20 @@
-"""The manual's pages on predicting, run from their own text."""
+"""The manual's examples, run from their own text."""
 
 import csv
 import json
+import re
 import shlex
 from importlib import import_module
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 import csa_dist
 from csa_dist.cli.app import app
-from tests.manual import code_blocks
+from csa_dist.config import Config, flatten, load_config
+from csa_dist.search.space import load_space
+from tests.manual import code_blocks, page_text
 
 
 def run_command(line):
@@ -50,3 +54,19 @@ def test_the_plug_ins_example_learns():
     data = names["data"]
     assert (names["logits"].argmax(1) == data.y)[data.train_mask].all()
     assert names["csa"].steps == 50 and all(probe.grad.any() for probe in names["csa"].parameters())
+
+
+def test_every_key_is_listed_with_its_default():
+    listed = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \|", page_text("configuration"), re.MULTILINE)
+    assert {key: yaml.safe_load(text) for key, text in listed} == flatten(Config().model_dump(mode="json"))
+
+
+def test_the_yaml_examples_load():
+    (recipe,), (space,) = (code_blocks(page, "yaml") for page in ("configuration", "search"))
+    assert load_config(yaml.safe_load(recipe)).csa.weights == {0: 0.4, 1: 0.1}
+    corners = load_space(yaml.safe_load(space), load_config("demo"))[0].corners()
+    assert {(each.model.name, each.model.label_share) for each in corners} == {
+        ("gat", 0),
+        ("unimp", 0),
+        ("unimp", 0.3),
+    }

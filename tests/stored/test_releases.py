@@ -1,0 +1,36 @@
+"""What each release stored still opens. A sample holds a graph made from tables, a run of one epoch on it,
+that run's predictions, and a search.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+from pyarrow import csv
+
+import csa_dist
+from csa_dist.search.folder import StudyFolder
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+def sample(request, tmp_path, monkeypatch):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_run_predicts_what_it_did(sample):
+    then, now = csv.read_csv("predictions.csv"), csa_dist.predict("run", graph="graph")
+    assert now["id"].to_pylist() == then["id"].to_pylist()
+    assert now["probability_ok"].to_numpy() == pytest.approx(then["probability_ok"].to_numpy(), abs=1e-6)
+
+
+def test_a_run_goes_on_from_its_checkpoint(sample):
+    result = csa_dist.train("run/config.yaml", ["train.epochs=2"], out="run")
+    assert result.epochs == 2 and "Resuming from step 3" in Path("run/events.log").read_text()
+
+
+def test_a_search_is_reported_whole(sample):
+    folder = StudyFolder("search")
+    assert len(folder.trials()) == 2 and len(folder.runs()) == 4
+    assert folder.verdict().sentence in Path(csa_dist.report("search")).read_text()
