@@ -20,7 +20,7 @@ PAPERS_ROWS = {
 """The data sets on which the paper reports each model."""
 SCHEMES = {"random": "CSA-I", "identity": "CSA-II", "history": "CSA-III"}
 
-CHOSEN = {("fagcn", data): {"train.weight_decay": 0.02} for data in TINY}
+CHOSEN = {(model, data): {"train.weight_decay": 0.02} for model in ("fagcn", "wrgat") for data in TINY}
 """Departures from a model's recipe, chosen on validation nodes and without CSA."""
 
 ABLATED = {"texas": "identity", "cornell": "identity", "ogbn-arxiv": "history"}

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 import csa_dist
-from csa_dist.cli._study import OutOption, ParallelOption, announcing_stop
+from csa_dist.cli._stopping import announcing_stop
+from csa_dist.cli._study import OutOption, ParallelOption
 from csa_dist.cli.app import OverridesArgument, RecipeArgument, app
 
 

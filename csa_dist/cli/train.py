@@ -1,9 +1,9 @@
-import signal
 from typing import Annotated
 
 import typer
 
 import csa_dist
+from csa_dist.cli._stopping import announcing_stop
 from csa_dist.cli.app import OverridesArgument, RecipeArgument, app
 
 
@@ -17,11 +17,5 @@ def train(
     from csa_dist.config import load_config
 
     config = load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # so that it too frees the folder and the workers
-    try:
+    with announcing_stop("from the last checkpoint"):
         print(f"{csa_dist.train(config, out=out)} Saved in {out}")
-    except KeyboardInterrupt:
-        typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
-        raise

@@ -195,8 +195,8 @@ def test_a_nan_is_passed_on(activation):
     assert cpu.activate(scores, activation, None)[3].isnan()
 
 
-def test_a_buffer_is_reused_only_after_its_last_view_is_gone():
-    buffers.release_idle()
+def test_a_buffer_is_reused_only_after_its_last_view_is_gone(monkeypatch):
+    monkeypatch.setattr(buffers, "_idle", {})
     first = buffers.empty(1000, 1000)
     address, view = first.data_ptr(), first[5:].numpy()
     del first

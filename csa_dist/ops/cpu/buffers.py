@@ -28,11 +28,6 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.from_numpy(lent)  # the storage's only owner, so autograd may add to it in place
 
 
-def release_idle() -> None:
-    """Give the unused buffers back to the system."""
-    _idle.clear()
-
-
 def _take(size: int) -> np.ndarray:
     by_size = sorted(_idle.copy().values(), key=len)
     for buffer in by_size:
