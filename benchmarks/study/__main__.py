@@ -21,7 +21,8 @@ from csa_dist.search.statistics import paired_difference
 CONTROLS = ("none", "probe only")
 DECIDING = [Condition(data) for data in ("wisconsin", "cora", "chameleon")]
 PLANTED = [Condition("planted", model, added_edges=2, runs=5) for model in ("gat", "gatv2", "unimp")]
-OTHER_SCREENS = [Condition("wisconsin", "gatv2"), Condition("cora", "unimp", added_edges=1, runs=5)]
+NOISY, NOISY_CONFIRMING = (Condition(data, "unimp", added_edges=1) for data in ("cora", "citeseer"))
+OTHER_SCREENS = [Condition("wisconsin", "gatv2"), NOISY]
 CONFIRMING = [Condition(data) for data in ("texas", "cornell", "citeseer", "actor", "squirrel")]
 
 
@@ -75,6 +76,19 @@ def each(conditions: Sequence[Condition], mean: bool = False) -> dict[str, list[
     )
 
 
+def confirmation(
+    study: Study, deciding: list[Condition], confirming: list[Condition], also: Sequence[str] = ()
+) -> str:
+    """The variant that validated best under `deciding`, on the test nodes of `confirming`."""
+    candidates = [name for name in VARIANTS if name not in CONTROLS]
+    best = max(candidates, key=lambda name: fmean(study.values(deciding, name)))
+    arms = list(dict.fromkeys([*CONTROLS, *also, best]))
+    study.complete(confirming, arms, Part.TEST)
+    table = study.table(each(confirming, mean=len(confirming) > 1), arms)
+    against_control = study.gain(confirming, best, over="probe only")
+    return f'{table}\n\n"{best}" against the probe-only control: {against_control}.'
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--root", type=Path, help="where PyG's data sets are, or are downloaded to")
@@ -85,16 +99,12 @@ def main() -> None:
     study, names = Study(args.root, args.out, args.seconds), list(VARIANTS)
 
     study.complete([*PLANTED, *DECIDING, *OTHER_SCREENS], names, Part.VALID)
-    candidates = [name for name in names if name not in CONTROLS]
-    best = max(candidates, key=lambda name: fmean(study.values(DECIDING, name)))
-    study.complete(CONFIRMING, [*CONTROLS, best], Part.TEST)
-    against_control = study.gain(CONFIRMING, best, over="probe only")
     tables = {
         "deciding": study.table(each(DECIDING, mean=True), names),
         "screening": study.table(each([*PLANTED, *OTHER_SCREENS]), names),
-        "attention": study.table(each([*PLANTED, OTHER_SCREENS[1]]), names, "on_true_edges"),
-        "confirming": study.table(each(CONFIRMING, mean=True), [*CONTROLS, best])
-        + f"\n\nAgainst the probe-only control, the mean of its row is {against_control}.",
+        "attention": study.table(each([*PLANTED, NOISY]), names, "on_true_edges"),
+        "confirming": confirmation(study, DECIDING, CONFIRMING),
+        "confirming-noisy": confirmation(study, [NOISY], [NOISY_CONFIRMING], also=["III"]),
     }
     print(*(f"{name}\n\n{table}\n" for name, table in tables.items()), sep="\n")
     if args.page:

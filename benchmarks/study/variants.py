@@ -91,6 +91,7 @@ VARIANTS = {
     "III": Variant("III"),
     "dummy": Variant("dummy"),
     "II, lambda 2": Variant("II", weight=2),
+    "III, lambda 0.1": Variant("III", weight=0.1),
     "III, lambda 2": Variant("III", weight=2),
     "III, lambda 2 with warm-up": Variant("III", weight=2, change=warm_up),
     "III, unit effect": Variant("III", change=unit_effect),
