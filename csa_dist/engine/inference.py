@@ -15,7 +15,7 @@ from torch import Tensor
 
 from csa_dist.engine.data import GraphData
 from csa_dist.engine.group import Group
-from csa_dist.engine.tables import new_table
+from csa_dist.engine.tables import new_tables
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs, Rows
 from csa_dist.ops import Block
 from csa_dist.sampling import Sampler
@@ -103,7 +103,7 @@ class Inference:
         if self.group.size == 1 and len(shares[0]) == 2:
             return encode(next(chunks))
         sample = encode(torch.zeros(1, width, device=self.data.device))
-        tables = {name: new_table(shares[-1][-1], like, self.group) for name, like in sample.items()}
+        tables = new_tables(shares[-1][-1], sample, self.group)
         row = shares[self.group.rank][0]
         for chunk in chunks:
             for name, encoded in encode(chunk).items():

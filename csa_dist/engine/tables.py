@@ -23,17 +23,23 @@ ALWAYS_IN_MEMORY = 64 << 20
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def new_table(rows: int, like: Tensor, group: Group) -> Tensor:
-    """Uninitialised rows shaped as those of `like`, on its device."""
-    shape = (rows, *like.shape[1:])
-    size = math.prod(shape) * like.element_size()
+def new_tables(rows: int, likes: dict[str, Tensor], group: Group) -> dict[str, Tensor]:
+    """For each of `likes`, uninitialised rows shaped as its own, on its device."""
+    size = int(rows) * sum(like[0].nbytes for like in likes.values())
     if size <= ALWAYS_IN_MEMORY:
-        return like.new_empty(shape)
+        return {name: like.new_empty(rows, *like.shape[1:]) for name, like in likes.items()}
+    # Judged together, since memory counts as used only once it is written. The next layer's tables are alive
+    # beside these, and the other workers may share this machine.
+    in_memory = size <= _usable_memory() // (2 * group.size)
+    return {name: _large_table((rows, *like.shape[1:]), like, in_memory) for name, like in likes.items()}
+
+
+def _large_table(shape: tuple[int, ...], like: Tensor, in_memory: bool) -> Tensor:
+    size = math.prod(shape) * like.element_size()
     if like.is_cuda:
         fits = size <= free_bytes(like.device) - RESERVE
         return like.new_empty(shape) if fits else pinned_empty(shape, like.dtype, like.device)
-    # Two tables are alive at once, and the other workers may share this machine.
-    if size <= _usable_memory() // (2 * group.size):
+    if in_memory:
         return torch.from_numpy(np.empty(shape, np.float32))  # NumPy asks for huge pages
     cache_home().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=cache_home()) as file:
@@ -42,9 +48,9 @@ def new_table(rows: int, like: Tensor, group: Group) -> Tensor:
 
 
 def _usable_memory() -> int:
-    limits = [resource.getrlimit(resource.RLIMIT_DATA)[0]]
-    if CONTAINER_LIMIT.exists() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(limit))
-    used = psutil.Process().memory_info()
-    headroom = [limit - (used.rss - used.shared) for limit in limits if limit > 0]
-    return int(min([psutil.virtual_memory().available, *headroom]))
+    used, headrooms = psutil.Process().memory_info(), [psutil.virtual_memory().available]
+    if (limit := resource.getrlimit(resource.RLIMIT_DATA)[0]) > 0:
+        headrooms.append(limit - used.data)
+    if CONTAINER_LIMIT.exists() and (text := CONTAINER_LIMIT.read_text().strip()).isdigit():
+        headrooms.append(int(text) - (used.rss - used.shared))
+    return int(min(headrooms))

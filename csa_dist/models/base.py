@@ -110,17 +110,22 @@ class AttentionLayer(nn.Module, ABC):
         return self.combine(inputs, ops.activate(weights, "none", mask))
 
     def inputs(self, x: Tensor, block: Block) -> Inputs:
-        return Inputs.of(block, self.encode(x, self.should_project_first(block)))
+        return Inputs.of(block, self.encode(x, self.should_project_first(block, ops.linear_cost(x))))
 
     @property
     def narrows(self) -> bool:
         """Whether exact inference, which encodes each node once, should project first."""
         return self.projected_width < self.in_width
 
-    def should_project_first(self, block: Block) -> bool:
-        """Project every source and sum narrow rows, or sum wide rows and project only the destinations?"""
+    def should_project_first(self, block: Block, input_cost: float) -> bool:
+        """Project every source and sum narrow rows, or sum wide rows and project only the destinations?
+
+        `input_cost` is below 1 for an input of mostly zeros, which its sums are not.
+        """
         projection = self.in_width * self.projected_width
-        first = block.num_sources * projection + EDGE_COST * block.num_slots * self.projected_width
+        first = (
+            input_cost * block.num_sources * projection + EDGE_COST * block.num_slots * self.projected_width
+        )
         second = (
             block.num_destinations * projection + EDGE_COST * block.num_slots * self.heads * self.in_width
         )

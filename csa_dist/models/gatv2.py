@@ -24,7 +24,7 @@ class Gatv2Layer(GatLikeLayer):
         self.query = HeadsLinear(in_width, self.heads, self.width, use_glorot=True)
         self.vector = glorot((self.heads, self.width), self.heads + self.width)
 
-    def should_project_first(self, block: Block) -> bool:
+    def should_project_first(self, block: Block, input_cost: float) -> bool:
         return False  # queries and the skip are needed for the destinations alone
 
     def encode(self, x: Tensor, project_first: bool) -> Rows:

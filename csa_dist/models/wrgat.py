@@ -65,7 +65,7 @@ class WrgatLayer(AttentionLayer):
     def narrows(self) -> bool:
         return 2 * self.out_width < self.in_width
 
-    def should_project_first(self, block: Block) -> bool:
+    def should_project_first(self, block: Block, input_cost: float) -> bool:
         """An edge carries one relation's row in either order, so only the widths of one are compared."""
         return self.narrows and block.num_sources < 4 * block.num_destinations
 

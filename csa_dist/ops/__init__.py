@@ -2,7 +2,7 @@
 
 from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
-from csa_dist.ops.dense import Activation, Fetched, Table, activate, gather, linear, uniform
+from csa_dist.ops.dense import Activation, Fetched, Table, activate, gather, linear, linear_cost, uniform
 from csa_dist.ops.draws import Draws, Dropout, Purpose
 from csa_dist.ops.sparse import (
     additive_scores,
@@ -36,6 +36,7 @@ __all__ = [
     "gather",
     "kernels",
     "linear",
+    "linear_cost",
     "softmax",
     "split_own",
     "uniform",

@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from csa_dist.ops.backend import kernels
+from csa_dist.ops.backend import backend_for, kernels
 from csa_dist.ops.draws import Dropout
 
 Activation = Literal["none", "relu", "elu"]
+SPARSE_COST = 0.15
 
 
 class Fetched(NamedTuple):
@@ -28,6 +29,11 @@ def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
     if x.dim() == 2:
         x, weight = x.unsqueeze(1), weight.unsqueeze(0)
     return _Linear.apply(onto, x, weight)
+
+
+def linear_cost(x: Tensor) -> float:
+    """What `linear` costs on these rows, as a share of what it does on dense ones."""
+    return SPARSE_COST if backend_for(x) == "cpu" and kernels(x).is_sparse(x.unsqueeze(1)) else 1.0
 
 
 def activate(x: Tensor, activation: Activation = "none", dropout: Dropout | None = None) -> Tensor:

@@ -82,7 +82,7 @@ def test_loss_and_gradients_match_the_paper(scheme, project_first, dropouts):
     supervision = (f"csa.scheme={scheme}", "csa.layers=[1,3]", "csa.weight=[0.4,1.5]", "csa.bounds=[0.5,3]")
     trainer = Trainer(tiny_config(*FULL_BATCH, *supervision, *dropouts, "train.learning_rate=0.03"), GRAPH)
     for layer in trainer.network.model.layers:
-        layer.should_project_first = lambda block: project_first
+        layer.should_project_first = lambda *_: project_first
     past = None
     for step in range(3):
         trainer.state.step = step

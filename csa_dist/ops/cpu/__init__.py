@@ -8,6 +8,7 @@ from csa_dist.ops.cpu.linear import linear, linear_weight_grad
 from csa_dist.ops.cpu.sample import sample
 from csa_dist.ops.cpu.scatter import scatter
 from csa_dist.ops.cpu.softmax import softmax, softmax_backward
+from csa_dist.ops.cpu.sparse_linear import is_sparse
 
 __all__ = [
     "activate",
@@ -18,6 +19,7 @@ __all__ = [
     "attend",
     "attend_backward",
     "edge_dot",
+    "is_sparse",
     "linear",
     "linear_weight_grad",
     "sample",

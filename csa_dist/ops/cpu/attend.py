@@ -13,6 +13,8 @@ from csa_dist.ops.cpu.launch import array, inlined, share_by_slots, threaded, th
 from csa_dist.ops.cpu.softmax import softmax_backward_slots, softmax_slots
 
 CACHED_FLOATS = 1 << 15
+APART = 16
+"""Each thread sums a shared query's gradient in a row of its own, too far from the next to share a line."""
 
 
 def attend(
@@ -32,7 +34,7 @@ def attend_backward(
     """The gradients of the dot products, the queries and the shifts."""
     shared = len(queries) == 1
     grad_dots, grad_shifts = empty(*scores.shape), empty(*grad.shape[:2])
-    grad_queries = torch.zeros(threads(), *queries.shape[1:]) if shared else empty(*queries.shape)
+    grad_queries = torch.zeros(APART * threads(), *queries.shape[1:]) if shared else empty(*queries.shape)
     tensors = (
         block.offsets,
         block.sources,
@@ -127,5 +129,5 @@ def _attend_backward(
                     grad_dots[slot, head] *= slope + (float32(1) - slope) * float32(scores[slot, head] > 0)
                     grad_shift += grad_dots[slot, head]
                 grad_shifts[row, head] = grad_shift
-            target = np.int64(part) if shared else row  # each thread sums a shared query's gradient apart
+            target = APART * np.int64(part) if shared else row
             sum_slots(sources, first, last, grad_dots, values, grad_queries, target, shared)
