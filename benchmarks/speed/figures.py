@@ -29,21 +29,20 @@ def seconds_an_epoch(run: Run, *phases: str) -> float:
 
 
 def step(bench: Bench) -> Iterator[Row]:
-    """The three take turns, since a shared machine's speed drifts."""
+    """We and DGL take turns, since a shared machine's speed drifts."""
     bench.steps("products-gat", "full", count=2)  # compiles
     turns = [
-        (
-            bench.steps("products-gat", "full"),
-            bench.steps("products-gat", "full", "csa.scheme=none").step,
-            bench.probe("dgl_step", "products-gat", "full"),
-        )
+        (bench.steps("products-gat", "full"), bench.probe("dgl_step", "products-gat", "full"))
         for _ in range(3)
     ]
-    runs, plain, dgl = zip(*turns, strict=True)
+    runs, dgl = zip(*turns, strict=True)
     ours, pyg = median(run.step for run in runs), bench.probe("pyg_step", "products-gat", "full")
     yield against("`products-gat`, a step", ours, DGL=median(dgl), PyG=pyg)
-    yield "The same without CSA", duration(median(plain)), "", f"CSA costs {ours / median(plain) - 1:.1%}"
     yield "Peak memory in training", f"{max(run.peak_gib for run in runs):.1f} GiB", "", ""
+
+
+def csa_cost(bench: Bench) -> Iterator[Row]:
+    yield "CSA-III's cost in a step", f"{bench.probe('csa_cost', 'products-gat', 'full'):+.1%}", "no CSA", ""
 
 
 def epoch(bench: Bench) -> Iterator[Row]:
@@ -157,6 +156,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__: group
     for group in (
         step,
+        csa_cost,
         epoch,
         inference,
         other_models,

@@ -5,15 +5,16 @@ python -m benchmarks.speed.probes NAME PREPARED_GRAPH CONFIG_JSON
 
 import json
 import sys
+from functools import partial
 from itertools import islice
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 
 from benchmarks.peers.pyg_blocks import OnOurBlocks
 from benchmarks.peers.pyg_full_batch import arrays_of, epochs
 from benchmarks.timing import seconds, typical
-from csa_dist.config import Config
+from csa_dist.config import Config, load_config
 from csa_dist.engine.inference import Inference
 from csa_dist.engine.trainer import Trainer
 from csa_dist.graph import open_graph
@@ -31,6 +32,17 @@ def sampled_edges(trainer: Trainer) -> float:
     step, batches = trainer.step, islice(trainer.batches(), 10)
     drawn = (step.sampler.blocks(batch.seeds, step.fanouts, batch.draws, in_place=True) for batch in batches)
     return fmean(sum(block.num_slots for block in blocks) for blocks in drawn)
+
+
+def csa_cost(trainer: Trainer) -> float:
+    """Steps with and without it take turns, since separate runs differ by more than this."""
+    plain = Trainer(load_config(trainer.config, {"csa.scheme": "none"}), trainer.data.graph)
+    batches = list(islice(trainer.batches(), 40))
+    ratios = [
+        seconds(partial(trainer.step, batch)) / seconds(partial(plain.step, other))
+        for batch, other in zip(batches, batches[20:] + batches[:20], strict=True)
+    ]
+    return median(ratios) - 1
 
 
 def pyg_step(trainer: Trainer) -> float:
