@@ -28,16 +28,29 @@ class Gatv2Layer(GatLikeLayer):
         return False  # queries and the skip are needed for the destinations alone
 
     def encode(self, x: Tensor, project_first: bool) -> Rows:
-        own_parts = {"queries": self.query(x)} | self.encoded_root(x) if project_first else {"x": x}
-        return {"values": self.value(x)} | own_parts
+        if project_first:
+            return {"values": self.value(x), "queries": self.query(x)} | self.encoded_root(x)
+        if 2 * self.in_width > self.heads * self.width:
+            return {"values": self.value(x), "x": x}
+        # Inputs this narrow are cheaper to sum than their projections, which then serve the scores alone.
+        return {"keys": ops.linear(x, self.value.weight).unflatten(1, self.value.split), "x": x}
 
     def score(self, inputs: Inputs) -> Tensor:
-        queries = self.query(inputs.own["x"]) if "x" in inputs.own else inputs.own["queries"]
-        return ops.additive_scores(inputs.block, queries, inputs.sources["values"], self.vector, SLOPE)
+        if "keys" in inputs.sources:
+            queries = ops.linear(inputs.own["x"], self.query.weight, self.query.bias + self.value.bias)
+            queries, keys = queries.unflatten(1, self.query.split), inputs.sources["keys"]
+        else:
+            queries = self.query(inputs.own["x"]) if "x" in inputs.own else inputs.own["queries"]
+            keys = inputs.sources["values"]
+        return ops.additive_scores(inputs.block, queries, keys, self.vector, SLOPE)
 
     def combine(self, inputs: Inputs, weights: Tensor) -> Tensor:
+        block = inputs.block
         root = self.root(inputs.own["x"]) if "x" in inputs.own else inputs.own.get("root", self.bias)
-        return self.merge_heads(ops.aggregate(inputs.block, weights, inputs.sources["values"])) + root
+        if "keys" in inputs.sources:
+            sums = ops.aggregate(block, weights, inputs.sources["x"].unsqueeze(1))
+            return self.project_sums(sums, block.total(weights), self.value, root)
+        return self.merge_heads(ops.aggregate(block, weights, inputs.sources["values"])) + root
 
 
 class Gatv2(Gat):

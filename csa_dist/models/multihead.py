@@ -7,6 +7,7 @@ from torch import Tensor
 from csa_dist import ops
 from csa_dist.config.schema import ModelConfig
 from csa_dist.models.base import AttentionLayer, AttentionModel, Shape
+from csa_dist.models.parameters import HeadsLinear
 
 
 class MultiheadLayer(AttentionLayer):
@@ -30,6 +31,11 @@ class MultiheadLayer(AttentionLayer):
         if self.is_last:
             return ops.linear(sums.flatten(1), weight.transpose(0, 1).flatten(1) / self.heads, onto)
         return ops.linear(sums, weight, onto)
+
+    def project_sums(self, sums: Tensor, masses: Tensor, value: HeadsLinear, onto: Tensor | None) -> Tensor:
+        """`project_heads` with a bias, which counts as much as the weights sum to, their `masses`."""
+        onto = self.project_heads(masses[:, :, None], value.bias.view(self.heads, self.width, 1), onto)
+        return self.project_heads(sums, value.by_head, onto)
 
 
 class MultiheadModel(AttentionModel):

@@ -71,11 +71,9 @@ class UnimpLayer(MultiheadLayer):
         return folded.unflatten(1, (self.heads, self.in_width))
 
     def _project(self, inputs: Inputs, sums: Tensor, masses: Tensor) -> Tensor:
-        """V's bias counts as much as the weights sum to: not at all without neighbours."""
         root = self.skip(inputs.own["x"].squeeze(1)) if self.skip else None
         onto, root = (None, root) if self.gate else (root, None)
-        onto = self.project_heads(masses[:, :, None], self.value.bias.view(self.heads, self.width, 1), onto)
-        return self._output(self.project_heads(sums, self.value.by_head, onto), root)
+        return self._output(self.project_sums(sums, masses, self.value, onto), root)
 
     def _output(self, message: Tensor, root: Tensor | None) -> Tensor:
         if root is not None and self.gate:

@@ -26,9 +26,7 @@ def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
 
     `onto` is a bias, or a whole [rows, groups * out] result that is then added to in place.
     """
-    if x.dim() == 2:
-        x, weight = x.unsqueeze(1), weight.unsqueeze(0)
-    return _Linear.apply(onto, x, weight)
+    return _Linear.apply(onto, x, weight.unsqueeze(0) if x.dim() == 2 else weight)
 
 
 def linear_cost(x: Tensor) -> float:
@@ -61,6 +59,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, onto: Tensor | None, x: Tensor, weight: Tensor) -> Tensor:
         ctx.kernels, ctx.in_place = kernels(x), onto is not None and onto.dim() == 2
+        ctx.shape, x = x.shape, x.unsqueeze(1) if x.dim() == 2 else x
         ctx.save_for_backward(x, weight)
         if ctx.in_place:
             ctx.mark_dirty(onto)
@@ -73,7 +72,8 @@ class _Linear(torch.autograd.Function):
         by_group = grad.unflatten(1, weight.shape[:2])
         return (
             (grad if ctx.in_place else grad.sum(0)) if for_onto else None,
-            ctx.kernels.linear(by_group, weight.transpose(1, 2)).view_as(x) if for_x else None,
+            # Detached, since autograd adds to a gradient in place only if it is no view.
+            ctx.kernels.linear(by_group, weight.mT).view(ctx.shape).detach() if for_x else None,
             ctx.kernels.linear_weight_grad(x, by_group) if for_weight else None,
         )
 

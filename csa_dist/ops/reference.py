@@ -80,6 +80,10 @@ def linear_weight_grad(x: Tensor, grad: Tensor) -> Tensor:
     return torch.einsum("mgk,mgn->gnk", x, grad)
 
 
+def zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    return like.new_zeros(shape)
+
+
 def uniform(key: Tensor, ids: Tensor, channels: int) -> Tensor:
     """[ids, channels] of float32 in [0, 1), in steps of 2^-24."""
     bits = bits_at(stream_of(key, ids.long())[:, None], torch.arange(channels, device=ids.device))

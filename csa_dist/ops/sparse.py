@@ -176,7 +176,7 @@ class _Attend(torch.autograd.Function):
 class _SplitOwn(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, block: Block, rows: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.block, ctx.shape = block, rows.shape
+        ctx.block, ctx.shape, ctx.kernels = block, rows.shape, kernels(rows)
         ctx.set_materialize_grads(False)
         if block.own_rows is None:
             return rows.view_as(rows), rows[: block.num_destinations]
@@ -188,7 +188,7 @@ class _SplitOwn(torch.autograd.Function):
         grad = None if grad is None else grad.to_dense()
         if grad_own is None:
             return None, grad
-        grad = grad_own.new_zeros(ctx.shape) if grad is None else grad
+        grad = ctx.kernels.zeros(ctx.shape, grad_own) if grad is None else grad
         if ctx.block.own_rows is None:
             grad[: len(grad_own)] += grad_own
         else:

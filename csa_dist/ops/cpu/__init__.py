@@ -3,6 +3,7 @@
 from csa_dist.ops.cpu.activate import activate, activate_backward, uniform
 from csa_dist.ops.cpu.additive import additive_scores, additive_scores_backward
 from csa_dist.ops.cpu.attend import attend, attend_backward
+from csa_dist.ops.cpu.buffers import zeros
 from csa_dist.ops.cpu.edges import aggregate, edge_dot
 from csa_dist.ops.cpu.linear import linear, linear_weight_grad
 from csa_dist.ops.cpu.sample import sample
@@ -27,4 +28,5 @@ __all__ = [
     "softmax",
     "softmax_backward",
     "uniform",
+    "zeros",
 ]

@@ -9,7 +9,7 @@ from torch import Tensor
 from csa_dist.ops.block import EMPTY, Block
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.edges import prefetch_row
-from csa_dist.ops.cpu.launch import array, share_by_slots, threaded, threads
+from csa_dist.ops.cpu.launch import APART, array, share_by_slots, threaded, threads
 from csa_dist.ops.cpu.scatter import slots_by_source
 from csa_dist.ops.cpu.simd import LANES, fma, load, splat, store, total, where_positive
 
@@ -26,14 +26,14 @@ def additive_scores_backward(
     block: Block, queries: Tensor, keys: Tensor, vector: Tensor, slope: float, grad: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     grad_queries, grad_keys = empty(*queries.shape), empty(*keys.shape)
-    grad_vector = torch.zeros(threads(), *vector.shape)
+    grad_vector = torch.zeros(threads(), APART, *vector.shape)
     by_destination = array(block.offsets), np.arange(block.num_slots), array(block.sources)
     for lists, *rows in (
         (by_destination, queries, keys, grad_queries),
         (slots_by_source(block), keys, queries, grad_keys),
     ):
         _one_side_backward(*lists, *map(array, (*rows, vector, grad, grad_vector)), float32(slope))
-    return grad_queries, grad_keys, grad_vector.sum(0)
+    return grad_queries, grad_keys, grad_vector[:, 0].sum(0)
 
 
 @threaded
@@ -78,7 +78,7 @@ def _one_side_backward(
     slope: float32,
 ) -> None:
     """LeakyReLU(q + k) is its slope times q + k, so each side gives its part of the vector's gradient."""
-    parts, heads, width = grad_vector.shape
+    parts, _, heads, width = grad_vector.shape
     size = heads * width
     for thread in prange(parts):
         part = np.int64(thread)
@@ -96,5 +96,5 @@ def _one_side_backward(
                             slopes = where_positive(both, splat(1), splat(slope))
                             sums = fma(splat(grad[slots[place], head]), slopes, sums)
                     store(grad_mine, row * size + at, count, fma(sums, load(vector, at, count), splat(0)))
-                    so_far = load(grad_vector, part * size + at, count)
-                    store(grad_vector, part * size + at, count, fma(sums, own, so_far))
+                    so_far = load(grad_vector, APART * part * size + at, count)
+                    store(grad_vector, APART * part * size + at, count, fma(sums, own, so_far))

@@ -9,12 +9,10 @@ from torch import Tensor
 from csa_dist.ops.block import Block
 from csa_dist.ops.cpu.buffers import empty
 from csa_dist.ops.cpu.edges import dot_slots, sum_slots
-from csa_dist.ops.cpu.launch import array, inlined, share_by_slots, threaded, threads
+from csa_dist.ops.cpu.launch import APART, array, inlined, share_by_slots, threaded, threads
 from csa_dist.ops.cpu.softmax import softmax_backward_slots, softmax_slots
 
 CACHED_FLOATS = 1 << 15
-APART = 16
-"""Each thread sums a shared query's gradient in a row of its own, too far from the next to share a line."""
 
 
 def attend(
@@ -129,5 +127,5 @@ def _attend_backward(
                     grad_dots[slot, head] *= slope + (float32(1) - slope) * float32(scores[slot, head] > 0)
                     grad_shift += grad_dots[slot, head]
                 grad_shifts[row, head] = grad_shift
-            target = APART * np.int64(part) if shared else row
+            target = APART * np.int64(part) if shared else row  # each thread sums a shared query's gradient
             sum_slots(sources, first, last, grad_dots, values, grad_queries, target, shared)

@@ -28,6 +28,10 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.from_numpy(lent)  # the storage's only owner, so autograd may add to it in place
 
 
+def zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    return empty(*shape, dtype=like.dtype).zero_()
+
+
 def _take(size: int) -> np.ndarray:
     by_size = sorted(_idle.copy().values(), key=len)
     for buffer in by_size:

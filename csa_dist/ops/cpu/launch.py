@@ -11,6 +11,9 @@ import torch  # before Numba starts its threads, so that both use torch's OpenMP
 from numba import njit
 from torch import Tensor
 
+APART = 16
+"""Threads that each keep a running sum use rows this far apart, so that they share no cache line."""
+
 # Only multiply-add fusion: the other fast-math liberties would let a NaN vanish unnoticed.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 

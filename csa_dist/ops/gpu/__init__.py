@@ -11,6 +11,7 @@ from csa_dist.ops.gpu.edges import additive_scores, edge_dot, scatter
 from csa_dist.ops.gpu.linear import linear, linear_weight_grad
 from csa_dist.ops.gpu.sample import sample
 from csa_dist.ops.gpu.softmax import softmax, softmax_backward
+from csa_dist.ops.reference import zeros
 
 __all__ = [
     "activate",
@@ -26,4 +27,5 @@ __all__ = [
     "softmax",
     "softmax_backward",
     "uniform",
+    "zeros",
 ]
