@@ -37,7 +37,7 @@ def test_ctrl_c_detaches_and_a_stopped_job_resumes(cluster, reference, out):
     assert cluster.run("jobs", "stop", job) == (0, "stopped\n")
     assert cluster.run("jobs", "status", job) == (1, "stopped\n")
     assert cluster.run("jobs", "logs", "--follow", job)[0] == 1
-    assert f"{job}  stopped" in cluster.run("jobs", "list")[1]
+    assert [job, "stopped"] in [line.split()[:2] for line in cluster.run("jobs", "list")[1].splitlines()]
     assert RunFolder(out).result() is None
 
     status, output = cluster.run(*submission(out, "checkpoint.every_seconds=300"))
