@@ -41,5 +41,6 @@ def timed_command(*command: object, environment: Mapping[str, str] | None = None
     return Finished(time.perf_counter() - started, usage.ru_maxrss / 2**20, output)
 
 
-def timed_csa_dist(*arguments: object, environment: Mapping[str, str] | None = None) -> Finished:
-    return timed_command(sys.executable, "-m", "csa_dist", *arguments, environment=environment)
+def timed_csa_dist(*arguments: object, under: tuple[str, ...] = ()) -> Finished:
+    """`under` is a command that starts it, such as one that sets a limit."""
+    return timed_command(*under, sys.executable, "-m", "csa_dist", *arguments)

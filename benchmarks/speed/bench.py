@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.timing import timed_command
+from benchmarks.timing import timed_command, timed_csa_dist
 from csa_dist.config import load_config
 
 PROBES = sys.executable, "-m", "benchmarks.speed.probes"
@@ -43,16 +43,15 @@ class Bench:
         if not (place / "manifest.json").exists():
             if source := self.sources.get(name):
                 options = ["--root", self.root] if self.root else []
-                timed_command(sys.executable, "-m", "csa_dist", "prepare", source, *options, "--out", place)
+                timed_csa_dist("prepare", source, *options, "--out", place)
             else:
                 timed_command(sys.executable, "-m", "benchmarks.generated", name, place)
         return str(place)
 
     def train(self, recipe: str, graph: str, *keys: str, under: tuple[str, ...] = ()) -> Run:
-        """`csa-dist train`, started by the command `under` if there is one."""
         with tempfile.TemporaryDirectory(dir=self.out) as run:
             command = "train", recipe, f"data.source={self.graph(graph)}", "cluster.device=cpu", *keys
-            seconds, peak, _ = timed_command(*under, sys.executable, "-m", "csa_dist", *command, "--out", run)
+            seconds, peak, _ = timed_csa_dist(*command, "--out", run, under=under)
             records = [json.loads(line) for line in Path(run, "metrics.jsonl").read_text().splitlines()]
             return Run(seconds, peak, json.loads(Path(run, "result.json").read_text()), records)
 
