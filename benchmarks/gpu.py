@@ -22,11 +22,11 @@ from benchmarks.generated import products_like
 from benchmarks.peers.pyg_blocks import OnOurBlocks
 from benchmarks.timing import seconds, typical
 from csa_dist.config import Config, load_config
-from csa_dist.engine.batch import Batch
-from csa_dist.engine.group import Group
-from csa_dist.engine.inference import Inference
-from csa_dist.engine.trainer import Trainer
+from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
+from csa_dist.inference.exact import Inference
+from csa_dist.training.batch import Batch
+from csa_dist.training.loop import Trainer
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")

@@ -5,7 +5,7 @@ import resource
 import time
 
 from csa_dist.graph import ensure_prepared, open_graph, synthetic_graph
-from csa_dist.graph.multigraph import build_multigraph
+from csa_dist.graph.derived.multigraph import build_multigraph
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import timed_csa_dist
-from csa_dist.engine.run_folder import RunFolder
 from csa_dist.graph import node_ids, open_graph
+from csa_dist.run.folder import RunFolder
 
 CHOSEN = 100
 CASES = {

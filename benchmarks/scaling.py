@@ -12,10 +12,10 @@ import torch.distributed as dist
 
 import csa_dist
 from csa_dist.config import Config, load_config
-from csa_dist.engine.group import Group
-from csa_dist.engine.trainer import Trainer
+from csa_dist.devices.group import Group
 from csa_dist.graph import ensure_prepared, open_graph
 from csa_dist.service.train import run_workers
+from csa_dist.training.loop import Trainer
 
 
 def history_bytes(config: Config, device: torch.device) -> list[int]:

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from csa_dist.config import Config, load_config
-from csa_dist.engine.data import GraphData
-from csa_dist.engine.derived_graph import derived_graph
+from csa_dist.devices.graph_data import GraphData
 from csa_dist.graph import Part, build_graph
+from csa_dist.training.derived_graph import derived_graph
 
 CPU = torch.device("cpu")
 

@@ -14,7 +14,7 @@ from benchmarks.paper.figures import save_figures
 from benchmarks.paper.runs import RUNS, Results, run_cell
 from benchmarks.paper.tables import all_tables
 from csa_dist.errors import InputError
-from csa_dist.graph.catalogue import DATA_SETS
+from csa_dist.graph.datasets.catalogue import DATA_SETS
 
 
 def main(arguments: list[str] | None = None) -> None:

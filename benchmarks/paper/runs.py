@@ -13,15 +13,15 @@ from pydantic import BaseModel
 from benchmarks.paper import baselines
 from benchmarks.paper.experiments import BASELINES, CHOSEN, Cell
 from csa_dist.config import Config, flatten, load_config
-from csa_dist.engine.group import Group
-from csa_dist.engine.trainer import Trainer
+from csa_dist.devices.group import Group
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, ensure_prepared, open_graph
 from csa_dist.graph.adjacency import build_adjacency
 from csa_dist.graph.cache import key_of
-from csa_dist.graph.catalogue import obtain
-from csa_dist.graph.importers.geom_gcn import EDGES
+from csa_dist.graph.datasets.catalogue import obtain
+from csa_dist.graph.datasets.geom_gcn import EDGES
 from csa_dist.storage import Folder
+from csa_dist.training.loop import Trainer
 
 FORMAT = 1
 RUNS = 10

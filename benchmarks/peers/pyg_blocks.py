@@ -10,9 +10,9 @@ from torch import Tensor
 
 from benchmarks.peers.pyg_model import PygModel
 from benchmarks.timing import seconds
-from csa_dist.engine.gpu.precision import computing_in
-from csa_dist.engine.trainer import Trainer
+from csa_dist.devices.precision import computing_in
 from csa_dist.sampling import Sampler
+from csa_dist.training.loop import Trainer
 
 
 class OnOurBlocks:

@@ -15,9 +15,9 @@ from benchmarks.peers.pyg_blocks import OnOurBlocks
 from benchmarks.peers.pyg_full_batch import arrays_of, epochs
 from benchmarks.timing import seconds, typical
 from csa_dist.config import Config, load_config
-from csa_dist.engine.inference import Inference
-from csa_dist.engine.trainer import Trainer
 from csa_dist.graph import open_graph
+from csa_dist.inference.exact import Inference
+from csa_dist.training.loop import Trainer
 
 PYG_STEPS, PYG_EPOCHS = 3, 20
 PYG_CHUNK_EDGES, PYG_CHUNKS = 500_000, 3

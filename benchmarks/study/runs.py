@@ -9,10 +9,10 @@ import torch
 
 from benchmarks.study.variants import VARIANTS
 from csa_dist.config import load_config
-from csa_dist.engine.inference import Inference
-from csa_dist.engine.trainer import Trainer
 from csa_dist.graph import Graph, Part, ensure_prepared, open_graph, synthetic_graph
 from csa_dist.graph.adjacency import edge_list
+from csa_dist.inference.exact import Inference
+from csa_dist.training.loop import Trainer
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from csa_dist.engine.trainer import Trainer
+from csa_dist.training.loop import Trainer
 
 HISTORY_AGE = 15
 

@@ -7,15 +7,15 @@ from typing import Any, Literal
 from csa_dist.claim import claimed
 from csa_dist.config import Config, load_config
 from csa_dist.console import console
-from csa_dist.engine import plan
-from csa_dist.engine.graph_source import GraphSource
 from csa_dist.graph import ensure_prepared, open_graph
+from csa_dist.run.graph_source import GraphSource
 from csa_dist.search.comparison import Comparison, Design
 from csa_dist.search.folder import Manifest, StudyFolder
 from csa_dist.search.trial import Feed, Trial
 from csa_dist.service.capacity import on_cluster, this_machine
 from csa_dist.service.tune_layout import Layout, lay_out
 from csa_dist.storage import Location
+from csa_dist.training import plan
 
 
 class Study(ExitStack):

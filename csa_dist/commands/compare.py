@@ -5,8 +5,6 @@ from typing import Any
 
 from csa_dist.commands._study import Study
 from csa_dist.config import Config, Overrides, Recipe, load_config
-from csa_dist.engine import plan
-from csa_dist.engine.metrics import choose_metric
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, Part
 from csa_dist.search.comparison import Design, check_scorable
@@ -15,6 +13,8 @@ from csa_dist.search.space import MAX_PAIRS
 from csa_dist.search.table import to_parquet
 from csa_dist.search.verdict import BASELINE, CONTROL, Verdict
 from csa_dist.storage import Location
+from csa_dist.training import plan
+from csa_dist.training.metrics import choose_metric
 
 DEFAULT_SEEDS = 10
 PAPER_SCHEMES = ("random", "identity", "history")

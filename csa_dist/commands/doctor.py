@@ -18,13 +18,13 @@ import torch
 
 import csa_dist
 from csa_dist.config import load_config
-from csa_dist.engine.gpu.placement import GIB, Placement
-from csa_dist.engine.gpu.precision import computing_in
-from csa_dist.engine.gpu.self_check import check_training, small_config, small_graph
+from csa_dist.devices.placement import GIB, Placement
+from csa_dist.devices.precision import computing_in
 from csa_dist.models import MODELS
 from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, check_kernels
 from csa_dist.service.capacity import plan_locally, usable_cores
+from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
 
 PACKAGES = ("torch", "triton", "numba", "numpy", "torch-geometric", "ray")
 SHARED_MEMORY, NVIDIA_DRIVER = Path("/dev/shm"), Path("/dev/nvidiactl")

@@ -5,11 +5,11 @@ from importlib.resources import files
 
 from safetensors.torch import save
 
-from csa_dist.engine.run_folder import MANIFEST
 from csa_dist.errors import InputError
 from csa_dist.exporting.weights import EXPORTS, stock_description, stock_weights
-from csa_dist.graph.quoting import quoted
 from csa_dist.prediction.trained import Trained
+from csa_dist.quoting import quoted
+from csa_dist.run.folder import MANIFEST
 from csa_dist.storage import Folder, Location
 
 WEIGHTS, CODE = "model.safetensors", "model.py"

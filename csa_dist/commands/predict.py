@@ -13,12 +13,9 @@ import torch
 from csa_dist.config import Config, Overrides, flatten, load_config
 from csa_dist.config.schema import ClusterConfig, DataConfig
 from csa_dist.console import console
-from csa_dist.engine.derived_graph import check_derivable
-from csa_dist.engine.graph_source import GraphSource
-from csa_dist.engine.group import Group
+from csa_dist.devices.group import Group
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
-from csa_dist.graph.quoting import quoted
 from csa_dist.import_paths import is_import_path
 from csa_dist.prediction.columns import EDGE_COLUMNS, NODE_COLUMNS
 from csa_dist.prediction.files import TableFile, looks_like_formula
@@ -26,8 +23,11 @@ from csa_dist.prediction.job import Job, work
 from csa_dist.prediction.predictor import embedding_layer
 from csa_dist.prediction.targets import choose_targets
 from csa_dist.prediction.trained import Trained
+from csa_dist.quoting import quoted
+from csa_dist.run.graph_source import GraphSource
 from csa_dist.service.capacity import on_cluster, plan_locally, using_threads
 from csa_dist.storage import Folder, Location
+from csa_dist.training.derived_graph import check_derivable
 
 MAX_EXPLAINED = 100
 

@@ -8,7 +8,7 @@ from typing import Any
 from csa_dist.console import console
 from csa_dist.errors import InputError
 from csa_dist.graph import describe, save_graph
-from csa_dist.graph.saving import check_destination
+from csa_dist.graph.prepared.saving import check_destination
 from csa_dist.graph.sources import load_source
 from csa_dist.graph.tables import TableOptions, read_tables
 from csa_dist.storage import Folder, Location

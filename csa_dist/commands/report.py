@@ -2,10 +2,10 @@
 
 import posixpath
 
-from csa_dist.engine import run_folder
 from csa_dist.errors import InputError
 from csa_dist.reporting.page import SIGNATURE, Page
 from csa_dist.reporting.pages import run_page, study_page
+from csa_dist.run import folder as run_folder
 from csa_dist.search import folder as study_folder
 from csa_dist.storage import Folder, Location
 

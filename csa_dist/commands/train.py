@@ -11,17 +11,17 @@ from csa_dist.claim import claimed
 from csa_dist.config import Config, Overrides, Recipe, load_config
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.console import console
-from csa_dist.engine import plan
-from csa_dist.engine.graph_source import GraphSource
-from csa_dist.engine.group import Group
-from csa_dist.engine.progress import showing_progress
-from csa_dist.engine.run_folder import RunFolder
-from csa_dist.engine.state import Result
-from csa_dist.engine.worker import work
+from csa_dist.devices.group import Group
 from csa_dist.errors import RunError
 from csa_dist.graph import ensure_prepared, open_graph
+from csa_dist.run.folder import RunFolder
+from csa_dist.run.graph_source import GraphSource
+from csa_dist.run.progress import showing_progress
+from csa_dist.run.worker import work
 from csa_dist.service.capacity import on_cluster, plan_locally, plan_workers, using_threads
 from csa_dist.storage import Location
+from csa_dist.training import plan
+from csa_dist.training.state import Result
 
 
 def train(recipe: Recipe, overrides: Overrides = (), *, out: Location, data: Any = None) -> Result:

@@ -8,7 +8,6 @@ from typing import Any
 from csa_dist.commands._study import Study
 from csa_dist.config import Config, Overrides, Recipe, flatten, load_config, to_yaml
 from csa_dist.console import console
-from csa_dist.engine import plan
 from csa_dist.errors import RunError
 from csa_dist.graph import Graph
 from csa_dist.search.comparison import Design, check_scorable
@@ -20,6 +19,7 @@ from csa_dist.search.table import to_parquet
 from csa_dist.search.trial import Trial, rungs_for
 from csa_dist.search.verdict import BASELINE, CONTROL, Verdict
 from csa_dist.storage import Location
+from csa_dist.training import plan
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """The prepared graph, and one importer for each source."""
 
 from csa_dist.graph.build import build_graph
+from csa_dist.graph.datasets.synthetic import synthetic_graph
 from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part
 from csa_dist.graph.ids import find_rows, node_ids
-from csa_dist.graph.manifest import read_info
-from csa_dist.graph.opening import open_graph
-from csa_dist.graph.saving import save_graph
+from csa_dist.graph.prepared.manifest import read_info
+from csa_dist.graph.prepared.opening import open_graph
+from csa_dist.graph.prepared.saving import save_graph
 from csa_dist.graph.sources import ensure_prepared
 from csa_dist.graph.summary import describe
-from csa_dist.graph.synthetic import synthetic_graph
 
 __all__ = [
     "UNLABELLED",

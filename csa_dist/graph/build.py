@@ -11,10 +11,10 @@ import xxhash
 from csa_dist.errors import InputError
 from csa_dist.graph.adjacency import Edges, build_adjacency
 from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part, Task
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.splits import PART_NAMES, labelled_nodes, stratified_split
 from csa_dist.graph.statistics import class_sizes, edge_homophily
 from csa_dist.graph.structure import structural_features
+from csa_dist.quoting import quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -7,7 +7,7 @@ import numpy as np
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Graph
-from csa_dist.graph.quoting import quoted
+from csa_dist.quoting import quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa

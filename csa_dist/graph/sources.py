@@ -10,16 +10,16 @@ from typing import Any
 from csa_dist.console import console
 from csa_dist.errors import InputError, suggest
 from csa_dist.graph.cache import drafted, file_states, key_of, locked
-from csa_dist.graph.catalogue import DATA_SETS, Layout, obtain
+from csa_dist.graph.datasets.catalogue import DATA_SETS, Layout, obtain
+from csa_dist.graph.datasets.crocodile import read_crocodile
+from csa_dist.graph.datasets.geom_gcn import read_geom_gcn
+from csa_dist.graph.datasets.planetoid import read_planetoid
+from csa_dist.graph.datasets.synthetic import synthetic_graph
 from csa_dist.graph.graph import Graph
-from csa_dist.graph.importers.crocodile import read_crocodile
-from csa_dist.graph.importers.geom_gcn import read_geom_gcn
-from csa_dist.graph.importers.planetoid import read_planetoid
-from csa_dist.graph.importers.pyg_data import read_data
-from csa_dist.graph.manifest import MANIFEST, VERSION, read_manifest
-from csa_dist.graph.opening import open_graph
-from csa_dist.graph.saving import save_graph
-from csa_dist.graph.synthetic import synthetic_graph
+from csa_dist.graph.objects.pyg_data import read_data
+from csa_dist.graph.prepared.manifest import MANIFEST, VERSION, read_manifest
+from csa_dist.graph.prepared.opening import open_graph
+from csa_dist.graph.prepared.saving import save_graph
 from csa_dist.storage import Folder, Location, cache_home
 
 IMPORTERS_VERSION = 2
@@ -114,7 +114,7 @@ def _from_files(layout: Layout, folder: Path, name: str, directed: bool) -> _Unp
 
 
 def _read_ogb(folder: Path, name: str, directed: bool) -> Graph:
-    from csa_dist.graph.importers.ogb import read_ogb  # pyarrow is slow to import, and a warm call needs none
+    from csa_dist.graph.datasets.ogb import read_ogb  # pyarrow is slow to import, and a warm call needs none
 
     return read_ogb(folder, name, directed)
 

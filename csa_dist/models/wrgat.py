@@ -130,7 +130,7 @@ class _Slots:
 
     def _of_edges(self, by_edge: Tensor | None) -> Tensor:
         """Zero for a slot that holds no edge."""
-        assert by_edge is not None, "WRGAT reads the multigraph of engine.derived_graph"
+        assert by_edge is not None, "WRGAT reads the multigraph of training.derived_graph"
         is_edge = self.block.edge_ids < len(by_edge)
         return by_edge.index_select(0, self.block.edge_ids * is_edge) * is_edge
 

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from csa_dist.config import load_config
 from csa_dist.config.schema import ModelConfig
 from csa_dist.csa import Supervision
-from csa_dist.engine.objective import Objective
 from csa_dist.errors import InputError
 from csa_dist.models import AttentionModel, Shape
 from csa_dist.ops import Draws, using_backend
 from csa_dist.plugin.calls import Call, Tap
 from csa_dist.plugin.convs import CONVS, Activation, view_of
 from csa_dist.plugin.memory import Memory
+from csa_dist.training.objective import Objective
 
 MAX_LAYERS = 16
 

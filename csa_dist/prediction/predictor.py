@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from csa_dist.engine import metrics
-from csa_dist.engine.data import GraphData
-from csa_dist.engine.group import Group
-from csa_dist.engine.inference import Inference
+from csa_dist.devices.graph_data import GraphData
+from csa_dist.devices.group import Group
 from csa_dist.errors import InputError
+from csa_dist.inference.exact import Inference
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs
+from csa_dist.training import metrics
 
 
 @dataclass(frozen=True)

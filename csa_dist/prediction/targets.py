@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from csa_dist.errors import InputError, suggest
 from csa_dist.graph import Graph, Part, find_rows
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.splits import labelled_nodes
 from csa_dist.graph.tables.delimited import Row
 from csa_dist.graph.tables.names import match_column
 from csa_dist.graph.tables.nodes import comparable_ids
 from csa_dist.graph.tables.sheets import open_table, read_whole
+from csa_dist.quoting import quoted
 
 PART_NAMES = {Part.TRAIN: "train", Part.VALID: "validation", Part.TEST: "test"}
 PARTS = {name: part for part, name in PART_NAMES.items()} | {"valid": Part.VALID, "val": Part.VALID}

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from csa_dist.config import Config
 from csa_dist.config.schema import DataConfig
-from csa_dist.engine.run_folder import MODEL, RESULT, RunFolder
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, GraphInfo, read_info
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.sources import NAMES
 from csa_dist.models import AttentionModel, Shape, model_class
+from csa_dist.quoting import quoted
+from csa_dist.run.folder import MODEL, RESULT, RunFolder
 from csa_dist.storage import Location
 
 PLAIN_STORAGE = re.compile(r"(?!.*::)(/|(s3a?|gs|gcs|az|abfss?|hdfs|memory)://)", re.DOTALL)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from csa_dist.engine.run_folder import METRICS, RunFolder
 from csa_dist.errors import InputError
 from csa_dist.graph import GraphInfo
 from csa_dist.reporting.page import Page
@@ -16,6 +15,7 @@ from csa_dist.reporting.training import (
     settings_section,
     time_section,
 )
+from csa_dist.run.folder import METRICS, RunFolder
 from csa_dist.search.folder import StudyFolder
 from csa_dist.search.search import ranked
 from csa_dist.search.trial import Trial

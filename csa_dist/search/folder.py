@@ -14,9 +14,9 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from csa_dist.config import Config, flatten
-from csa_dist.engine import run_folder
 from csa_dist.errors import InputError
 from csa_dist.graph import GraphInfo
+from csa_dist.run import folder as run_folder
 from csa_dist.search.trial import Trial
 from csa_dist.search.verdict import Verdict
 from csa_dist.storage import Folder, Location

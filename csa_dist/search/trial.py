@@ -8,10 +8,10 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel
 
 from csa_dist.config import Config
-from csa_dist.engine.group import Group
-from csa_dist.engine.state import EpochRecord, Result
-from csa_dist.engine.trainer import Diverged, Trainer
+from csa_dist.devices.group import Group
 from csa_dist.graph import Graph, Part
+from csa_dist.training.loop import Diverged, Trainer
+from csa_dist.training.state import EpochRecord, Result
 
 FIRST_RUNG = 3
 """History is written in the first epoch and first read in the second, whose effect the third shows."""

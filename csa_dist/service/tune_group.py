@@ -12,8 +12,8 @@ import ray
 import torch
 
 from csa_dist.config.schema import ClusterConfig
-from csa_dist.engine.graph_source import GraphSource
-from csa_dist.engine.group import Group
+from csa_dist.devices.group import Group
+from csa_dist.run.graph_source import GraphSource
 from csa_dist.search.trial import Runner, Trial
 from csa_dist.service.train import run_workers
 

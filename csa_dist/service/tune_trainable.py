@@ -7,9 +7,9 @@ import torch
 from ray import tune
 
 from csa_dist.config.schema import ClusterConfig
-from csa_dist.engine.graph_source import GraphSource
-from csa_dist.engine.group import Group
+from csa_dist.devices.group import Group
 from csa_dist.errors import RunError
+from csa_dist.run.graph_source import GraphSource
 from csa_dist.search.trial import Runner, Trial
 from csa_dist.service.capacity import Plan, use_threads
 

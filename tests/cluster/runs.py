@@ -5,7 +5,7 @@ import re
 import torch
 from safetensors.torch import load
 
-from csa_dist.engine.run_folder import RunFolder
+from csa_dist.run.folder import RunFolder
 from tests.cluster.s3 import BUCKET
 from tests.waiting import wait_for
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from csa_dist.engine.run_folder import RunFolder
+from csa_dist.run.folder import RunFolder
 from tests.cluster.compose import finish
 from tests.cluster.runs import STEPS, assert_same_run, submission, wait_for_step
 from tests.waiting import wait_for

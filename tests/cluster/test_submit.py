@@ -3,7 +3,7 @@ import signal
 import pytest
 
 import csa_dist
-from csa_dist.engine.run_folder import RunFolder
+from csa_dist.run.folder import RunFolder
 from csa_dist.storage import Folder
 from tests.cluster.compose import finish
 from tests.cluster.runs import SETTINGS, assert_same_run, job_id, submission, wait_for_step

@@ -54,7 +54,7 @@ def test_a_driver_without_a_cuda_torch_is_noticed(monkeypatch, tmp_path):
 
 def test_the_gpu_checks_run_and_name_a_capture_that_fails(monkeypatch):
     pytest.importorskip("triton")
-    from tests.engine.gpu.simulated import Graph, simulated_cuda
+    from tests.training.gpu.simulated import Graph, simulated_cuda
 
     monkeypatch.setattr(backend, "_load", lambda name: reference)
     with simulated_cuda():

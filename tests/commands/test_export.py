@@ -6,9 +6,9 @@ import torch
 
 import csa_dist
 from csa_dist import InputError
-from csa_dist.engine.group import Group
-from csa_dist.engine.inference import Inference
+from csa_dist.devices.group import Group
 from csa_dist.graph import build_graph, save_graph
+from csa_dist.inference.exact import Inference
 from csa_dist.prediction.trained import Trained
 from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, tiny_config
 

@@ -90,7 +90,7 @@ def test_nodes_are_chosen_by_list_table_or_part(run, whole):
 
 def test_chunks_change_nothing(run, whole, tmp_path, monkeypatch):
     monkeypatch.setattr(job, "CHUNK_CELLS", 900)
-    monkeypatch.setitem(csa_dist.engine.inference.CHUNK_BYTES, "cpu", 3000)
+    monkeypatch.setitem(csa_dist.inference.exact.CHUNK_BYTES, "cpu", 3000)
     csa_dist.predict(run, out=tmp_path / "p.parquet", attention=tmp_path / "a.csv", **EVERYTHING)
     assert pq.ParquetFile(tmp_path / "p.parquet").num_row_groups > 5
     assert_same(pq.read_table(tmp_path / "p.parquet").cast(whole.schema), whole)

@@ -107,7 +107,7 @@ def test_a_folder_of_other_files_is_left_alone(train, tmp_path):
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(train, tmp_path, monkeypatch):
-    from csa_dist.engine.step import Step
+    from csa_dist.training.step import Step
 
     def spoiled(step, batch, healthy=Step.gradient):
         if int(batch.step) == 4:

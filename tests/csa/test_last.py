@@ -6,9 +6,9 @@ import torch.nn.functional as F
 from torch.func import functional_call
 from torch.testing import assert_close
 
-from csa_dist.engine.trainer import Trainer
 from csa_dist.errors import InputError
 from csa_dist.sampling import Sampler
+from csa_dist.training.loop import Trainer
 from tests.examples import EVERY_MODEL, awkward_graph, tiny_config
 
 GRAPH = awkward_graph()

@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from csa_dist.engine.trainer import Trainer
 from csa_dist.graph import Part
 from csa_dist.ops import Purpose, reference
+from csa_dist.training.loop import Trainer
 from tests.examples import EVERY_MODEL, awkward_graph, edge_index, tiny_config
 
 GRAPH = awkward_graph()

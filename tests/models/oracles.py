@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch.func import functional_call
 from torch_geometric.nn import FAConv, GATConv, GATv2Conv, TransformerConv
 
-from tests.graph.naive_multigraph import naive_relations
+from tests.graph.derived.naive_multigraph import naive_relations
 
 
 def _shape(layer):

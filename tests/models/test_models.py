@@ -3,10 +3,10 @@ import torch
 from torch.testing import assert_close
 
 from csa_dist.config import load_config
-from csa_dist.engine.network import Network
 from csa_dist.models import Shape, model_class
 from csa_dist.ops import Draws
 from csa_dist.sampling import Sampler
+from csa_dist.training.network import Network
 from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, tiny_config
 from tests.models.oracles import ORACLES
 

@@ -1,9 +1,9 @@
 import torch
 from torch.testing import assert_close
 
-from csa_dist.engine.trainer import Trainer
 from csa_dist.ops import Draws
 from csa_dist.sampling import Sampler
+from csa_dist.training.loop import Trainer
 from tests.examples import EVERY_MODEL, awkward_graph, tiny_config
 
 TRAINER = Trainer(tiny_config(*EVERY_MODEL["wrgat"]), awkward_graph())

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 from torch_geometric.nn import FAConv, GATConv, GATv2Conv, GCNConv, TransformerConv
 
 from csa_dist import InputError
-from csa_dist.engine.trainer import Trainer
 from csa_dist.exporting.stock_model import Model
 from csa_dist.exporting.weights import stock_description, stock_weights
 from csa_dist.graph import Part
 from csa_dist.plugin import CSA
+from csa_dist.training.loop import Trainer
 from tests.examples import awkward_graph, edge_index, tiny_config
 
 GRAPH = awkward_graph()

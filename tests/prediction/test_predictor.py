@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import csa_dist
-from csa_dist.engine.group import Group
-from csa_dist.engine.network import Network
+from csa_dist.devices.group import Group
 from csa_dist.exporting.stock_model import load
 from csa_dist.graph import save_graph, synthetic_graph
 from csa_dist.prediction.explanation import NONE, strongest
 from csa_dist.prediction.predictor import Predictor
+from csa_dist.training.network import Network
 from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, tiny_config
 
 GRAPH = awkward_graph(directed=True)

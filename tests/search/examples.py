@@ -3,7 +3,7 @@
 import os
 
 from csa_dist.config import load_config
-from csa_dist.engine.group import Group
+from csa_dist.devices.group import Group
 from csa_dist.models.gat import Gat
 from csa_dist.search.trial import run_trial
 

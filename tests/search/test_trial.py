@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csa_dist.engine.group import Group
+from csa_dist.devices.group import Group
 from csa_dist.graph import synthetic_graph
 from csa_dist.search.trial import WARM_COVERAGE, Runner, Trial, rungs_for
 from tests.search.examples import last_report, quick_config

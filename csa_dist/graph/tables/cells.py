@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
-from csa_dist.graph.quoting import quoted
+from csa_dist.quoting import quoted
 
 NOT_AVAILABLE = ("na", "n/a", "nan", "null", "<na>", "#n/a", "\\n")
 MISSING = (

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from csa_dist.errors import InputError
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables.names import UNNAMED
+from csa_dist.quoting import quoted
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma in every row may be a decimal mark, and a semicolon is not."""

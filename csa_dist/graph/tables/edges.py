@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.delimited import Row
 from csa_dist.graph.tables.names import is_unnamed, match_column, require_column, simplified
 from csa_dist.graph.tables.nodes import NodeIds, comparable_ids
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.graph.tables.sheets import Sheet, open_table
+from csa_dist.quoting import quoted
 
 USUAL_ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("source", "destination"))
 ROW_NUMBERS = ("edgeid", "eid", "index")

@@ -4,7 +4,7 @@ from pydantic import BaseModel, ValidationError
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import GraphInfo
-from csa_dist.graph.manifest import read_info
+from csa_dist.graph.prepared.manifest import read_info
 from csa_dist.graph.tables.encoders import Encoder
 from csa_dist.graph.tables.labels import Target
 from csa_dist.storage import Folder, Location

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
 from csa_dist.graph.adjacency import CHUNK
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.encoders import Category, Embedding, Encoder, Number
 from csa_dist.graph.tables.names import is_unnamed, natural_order
+from csa_dist.quoting import quoted
 
 FEW_CATEGORIES = 20
 THREADS = min(pa.cpu_count(), 8)

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 from csa_dist.errors import InputError
 from csa_dist.graph.build import MAX_CLASSES
 from csa_dist.graph.graph import UNLABELLED
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.options import TableOptions
+from csa_dist.quoting import quoted
 
 WHOLE = r"[+-]?\d+([.,]0+)?"
 FRACTION = r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from csa_dist.errors import InputError, suggest
-from csa_dist.graph.quoting import quoted
+from csa_dist.quoting import quoted
 
 UNNAMED = "(unnamed)"
 

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.delimited import Row
 from csa_dist.graph.tables.names import is_unnamed, match_column, require_column
 from csa_dist.graph.tables.sheets import open_table, read_whole
+from csa_dist.quoting import quoted
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from csa_dist.errors import InputError
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.tables import parquet
 from csa_dist.graph.tables.delimited import DelimitedFile, HeaderFinder
 from csa_dist.graph.tables.parquet import BATCH_ROWS
+from csa_dist.quoting import quoted
 from csa_dist.storage import Folder
 
 ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

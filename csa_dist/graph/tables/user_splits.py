@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Part
-from csa_dist.graph.quoting import quoted
 from csa_dist.graph.splits import split_from_masks
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.names import is_unnamed, match_column, simplified
 from csa_dist.graph.tables.nodes import NodeTable, read_nodes
+from csa_dist.quoting import quoted
 
 WORDS = {
     **dict.fromkeys(("train", "training", "trn"), Part.TRAIN),

@@ -1,1 +1,0 @@
-"""Training, inference, metrics and checkpoints. The engine knows torch.distributed, but not Ray."""

@@ -1,0 +1,1 @@
+"""Graphs that a run makes from the prepared one."""

@@ -1,0 +1,1 @@
+"""The prepared graph as a folder: its manifest, saving and opening."""

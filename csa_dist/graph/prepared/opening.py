@@ -1,0 +1,127 @@
+"""Opening a prepared graph as memory maps. Kernels trust its arrays, so they are checked here."""
+
+import hashlib
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from csa_dist.errors import InputError, RunError
+from csa_dist.graph.cache import drafted, explaining_full_disk, file_states, key_of, locked
+from csa_dist.graph.graph import UNLABELLED, Graph, Part
+from csa_dist.graph.prepared.manifest import MANIFEST, Manifest, StoredFile, damaged, read_manifest
+from csa_dist.storage import Folder, Location, cache_home
+
+ALWAYS_VERIFY_BYTES = 64 << 20
+"""Below this, verifying takes a few milliseconds and is not worth remembering."""
+
+
+def open_graph(location: Location) -> Graph:
+    """Map a prepared graph read-only. A remote one is first fetched, once for the whole machine."""
+    folder = Folder.at(location)
+    manifest = read_manifest(folder)
+    if folder.is_local:
+        return _open_local(Path(folder.path), manifest, folder)
+    copy = cache_home() / "fetched" / key_of([file.xxh128 for file in manifest.files.values()])
+    with suppress(InputError):
+        return _open_local(copy, manifest, folder)
+    with locked(copy):
+        with suppress(InputError):  # another process may have fetched it meanwhile
+            return _open_local(copy, manifest, folder)
+        with drafted(copy) as draft:
+            for file in manifest.files.values():
+                _fetch(folder, file, draft)
+        try:
+            return _open_local(copy, manifest, folder)
+        except InputError:
+            shutil.rmtree(copy)
+            raise
+
+
+def _fetch(folder: Folder, file: StoredFile, draft: Path) -> None:
+    try:
+        with explaining_full_disk(draft.parent):
+            folder.fs.get_file(folder.file(file.name), str(draft / file.name))
+    except FileNotFoundError:
+        raise damaged(folder, f"{file.name} is missing") from None
+    except Exception as error:  # each file system has errors of its own
+        raise RunError(f"Could not fetch {folder}: {error}") from error
+
+
+def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
+    files = list(manifest.files.values())
+    for file in files:
+        if not (path / file.name).is_file():
+            raise damaged(origin, f"{file.name} is missing")
+        if (size := (path / file.name).stat().st_size) != file.size:
+            cause = "is truncated" if size < file.size else "has grown"
+            raise damaged(origin, f"{file.name} {cause}: it has {size:,} bytes, not {file.size:,}")
+
+    state = key_of(manifest.model_dump_json(), file_states(path / file.name for file in files))
+    receipt = cache_home() / "verified" / state
+    large = sum(file.size for file in files) > ALWAYS_VERIFY_BYTES
+    if large and receipt.exists():
+        return _map(path, manifest)
+
+    with ThreadPoolExecutor() as pool:
+        for file, checksum in zip(files, pool.map(_checksum, [path / f.name for f in files]), strict=True):
+            if checksum != file.xxh128:
+                raise damaged(origin, f"{file.name} does not match its checksum")
+    try:
+        graph = _map(path, manifest)
+        sound = _is_sound(graph)
+    except (ValueError, TypeError, EOFError):
+        sound = False
+    if not sound:
+        raise damaged(origin, f"its arrays disagree with each other or with {MANIFEST}")
+    if large:
+        with suppress(OSError):  # without a writable cache, the next opening verifies again
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
+    return graph
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def _map(path: Path, manifest: Manifest) -> Graph:
+    fields: dict[str, Any] = {}
+    for field, file in manifest.files.items():
+        if field == "ids":
+            import pyarrow as pa
+
+            fields[field] = pa.ipc.open_file(pa.memory_map(str(path / file.name))).get_batch(0).column(0)
+        else:
+            # A plain view, because np.memmap makes every indexing several times dearer.
+            fields[field] = np.asarray(np.load(path / file.name, mmap_mode="r"))
+    return Graph(manifest.info, **fields)
+
+
+def _is_sound(graph: Graph) -> bool:
+    """Checksums cover the files but not the manifest, nor a graph that was saved without being checked."""
+    info, multilabel = graph.info, graph.info.task == "multilabel"
+    nodes, edges, classes = info.num_nodes, info.num_edges, len(info.classes)
+    layout = {
+        "offsets": (np.int64, (nodes + 1,)),
+        "neighbours": (np.int32, (edges,)),
+        "features": (np.float32, (nodes, info.num_features)),
+        "labels": (np.int8, (nodes, classes)) if multilabel else (np.int32, (nodes,)),
+        "splits": (np.uint8, (len(info.split_sizes), nodes)),
+        "edge_types": (np.uint8, (edges,)),
+        "edge_weights": (np.float32, (edges,)),
+    }
+    return bool(
+        all((a.dtype, a.shape) == layout[name] and a.flags.c_contiguous for name, a in graph.arrays().items())
+        and (graph.ids is None or len(graph.ids) == nodes)
+        and (graph.offsets[0], graph.offsets[-1]) == (0, edges)
+        and (np.diff(graph.offsets) >= 0).all()
+        and graph.neighbours.view(np.uint32).max(initial=0) < nodes
+        and UNLABELLED <= graph.labels.min() <= graph.labels.max() < (2 if multilabel else classes)
+        and graph.splits.max(initial=0) <= Part.TEST
+    )

@@ -1,0 +1,1 @@
+"""A model's outputs from all neighbours, layer by layer."""

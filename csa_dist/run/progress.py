@@ -1,0 +1,126 @@
+"""Progress and notes. The leading worker, wherever it runs, posts to files that the caller watches."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from pydantic import BaseModel
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from csa_dist.console import console
+from csa_dist.errors import RunError
+from csa_dist.storage import Folder
+from csa_dist.training.loop import Trainer
+
+FILE, EVENTS = "progress.json", "events.log"
+POST_SECONDS = 0.5
+LOG_SECONDS = 10.0
+"""Without a terminal, the bar becomes a line this often."""
+
+
+class Status(BaseModel):
+    step: int
+    steps: int
+    epoch: int
+    loss: float | None
+    valid: float | None
+    seeds_per_s: float
+    seconds_left: float
+
+    def __str__(self) -> str:
+        parts = [f"epoch {self.epoch}", f"loss {self.loss:.4f}"]
+        parts += [] if self.valid is None else [f"valid {self.valid:.4f}"]
+        left = f"{timedelta(seconds=round(self.seconds_left))} left" if self.step < self.steps else "scoring"
+        return "  ".join([*parts, f"{self.seeds_per_s:,.0f} seeds/s", left])
+
+
+def note(run: Folder, text: str) -> None:
+    """Record an event for good, and so tell the caller."""
+    earlier = _events(run)
+    run.write(EVENTS, "".join(f"{line}\n" for line in [*earlier, f"{datetime.now(UTC):%FT%TZ} {text}"]))
+
+
+def _events(run: Folder) -> list[str]:
+    try:
+        return run.read(EVENTS).decode(errors="replace").splitlines()
+    except FileNotFoundError:
+        return []
+
+
+class Poster:
+    """Writes in the background, so that slow or absent storage neither delays nor ends training."""
+
+    def __init__(self, run: Folder) -> None:
+        self.run, self._posted = run, 0.0
+        self._writer: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._writer:
+            self._writer.join(timeout=2)
+
+    def post(self, trainer: Trainer) -> None:
+        state, schedule = trainer.state, trainer.schedule
+        steps = state.step if state.stopped_early else trainer.planned_steps
+        if time.monotonic() - self._posted < POST_SECONDS and state.step < steps:
+            return
+        if self._writer and self._writer.is_alive():
+            return
+        recent = state.step_seconds[-20:]
+        step_seconds = sum(recent) / len(recent)
+        other_seconds = (sum(state.seconds.values()) - state.seconds["training"]) / state.step
+        status = Status(
+            step=state.step,
+            steps=steps,
+            epoch=(state.step - 1) // schedule.steps_per_epoch + 1,
+            loss=state.final_loss,
+            valid=next(
+                (line["valid"] for line in reversed(state.records) if line["valid"] is not None), None
+            ),
+            seeds_per_s=schedule.seeds_per_epoch / schedule.steps_per_epoch / step_seconds,
+            seconds_left=(steps - state.step) * (step_seconds + other_seconds),
+        )
+        self._writer = threading.Thread(target=self._write, args=(status,), daemon=True)
+        self._writer.start()
+        self._posted = time.monotonic()
+
+    def _write(self, status: Status) -> None:
+        with suppress(OSError, RunError):
+            self.run.write(FILE, status.model_dump_json())
+
+
+@contextmanager
+def showing_progress(run: Folder) -> Iterator[None]:
+    run.remove(FILE)
+    done = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(run, done, len(_events(run))), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join(timeout=2)
+    run.remove(FILE)
+
+
+def _watch(run: Folder, done: threading.Event, events_seen: int) -> None:
+    columns = BarColumn(bar_width=12), TaskProgressColumn(), TextColumn("{task.description}")
+    logged, ended = -LOG_SECONDS, False
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting", total=None)
+        while not ended:
+            ended = done.wait(POST_SECONDS)
+            with suppress(OSError, ValueError, RunError):  # not posted yet, or the store is away
+                for event in _events(run)[events_seen:]:
+                    console.print(event.partition(" ")[2])
+                    events_seen += 1
+                status = Status.model_validate_json(run.read(FILE))
+                bar.update(task, completed=status.step, total=status.steps, description=str(status))
+                if not (console.is_terminal or ended) and time.monotonic() - logged >= LOG_SECONDS:
+                    console.print(f"step {status.step}/{status.steps}  {status}")
+                    logged = time.monotonic()

@@ -1,0 +1,71 @@
+"""One worker's whole part in a run: resume, train, take checkpoints, and write the result."""
+
+import time
+from itertools import count
+
+from csa_dist.config import Config
+from csa_dist.devices.group import Group
+from csa_dist.graph import Graph
+from csa_dist.run.fence import Fence
+from csa_dist.run.folder import RunFolder
+from csa_dist.run.progress import Poster, note
+from csa_dist.run.tensorboard import writing_events
+from csa_dist.training.loop import Trainer
+from csa_dist.training.state import Result
+
+TRAINING_PER_CHECKPOINT = 30
+"""A checkpoint is worth taking once this many times the last one's cost has passed since it."""
+MID_EPOCH_SECONDS = 10
+"""Within an epoch, it also waits this long."""
+STEPS_BETWEEN_VOTES = 16
+"""Workers' clocks differ, so they vote on whether it is time; that costs too much to do at every step."""
+
+
+def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
+    run, trainer = RunFolder(out), Trainer(config, graph, group)
+    fence = Fence(run.folder, group)
+    if group.leads and trainer.placement.summary:
+        note(run.folder, trainer.placement.summary)
+    if run.checkpoints.restore(trainer) and group.leads:
+        note(run.folder, f"Resuming from step {trainer.state.step} on {group.size} worker(s).")
+    if group.leads:
+        run.write_records(trainer.state.records)
+    timer = _CheckpointTimer(config.checkpoint.every_seconds, group)
+    with Poster(run.folder) as poster, writing_events(run.folder, trainer.state.records, group.leads):
+        for record in trainer.run():
+            if group.leads:
+                if record:
+                    fence.check()
+                    run.add_record(record)
+                poster.post(trainer)
+            state = trainer.state
+            last = state.step == trainer.planned_steps or state.stopped_early
+            if last or timer.is_due(ends_epoch=record is not None):
+                started = time.monotonic()
+                with trainer.timed("checkpoints"):
+                    fence.check()
+                    run.checkpoints.save(trainer)
+                timer.restart(cost=time.monotonic() - started)
+        result = trainer.finish()
+    if group.leads:
+        fence.check()
+        run.write_records(trainer.state.records)
+        run.complete(trainer.network, result)
+    return result
+
+
+class _CheckpointTimer:
+    def __init__(self, longest: float, group: Group) -> None:
+        self._longest, self._group = longest, group
+        self._stride = STEPS_BETWEEN_VOTES if longest >= MID_EPOCH_SECONDS and group.size > 1 else 1
+        self._chances = count(1)
+        self.restart(cost=0.0)
+
+    def restart(self, cost: float) -> None:
+        self._since, self._worth_it = time.monotonic(), TRAINING_PER_CHECKPOINT * cost
+
+    def is_due(self, ends_epoch: bool) -> bool:
+        if next(self._chances) % self._stride and not ends_epoch:
+            return False
+        wait = min(self._longest, max(self._worth_it, 0 if ends_epoch else MID_EPOCH_SECONDS))
+        return self._group.any(time.monotonic() - self._since >= wait)
