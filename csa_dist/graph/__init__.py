@@ -2,7 +2,7 @@
 
 from csa_dist.graph.build import build_graph
 from csa_dist.graph.datasets.synthetic import synthetic_graph
-from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part
+from csa_dist.graph.graph import Graph, GraphInfo, Part
 from csa_dist.graph.ids import find_rows, node_ids
 from csa_dist.graph.prepared.manifest import read_info
 from csa_dist.graph.prepared.opening import open_graph
@@ -11,7 +11,6 @@ from csa_dist.graph.sources import ensure_prepared
 from csa_dist.graph.summary import describe
 
 __all__ = [
-    "UNLABELLED",
     "Graph",
     "GraphInfo",
     "Part",

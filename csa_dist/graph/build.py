@@ -10,17 +10,18 @@ import xxhash
 
 from csa_dist.errors import InputError
 from csa_dist.graph.adjacency import Edges, build_adjacency
-from csa_dist.graph.graph import UNLABELLED, Graph, GraphInfo, Part, Task
-from csa_dist.graph.splits import PART_NAMES, labelled_nodes, stratified_split
-from csa_dist.graph.statistics import class_sizes, edge_homophily
+from csa_dist.graph.graph import Graph, GraphInfo, Part
+from csa_dist.graph.splits import PART_NAMES, stratified_split
+from csa_dist.graph.statistics import edge_homophily
 from csa_dist.graph.structure import structural_features
+from csa_dist.import_paths import is_import_path
 from csa_dist.quoting import quoted
+from csa_dist.tasks import Task, task_class, usual_task
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_NODES = 2**31 - 1
-MAX_CLASSES = 10_000
 
 
 def build_graph(
@@ -31,6 +32,7 @@ def build_graph(
     *,
     name: str = "graph",
     classes: Sequence[str] | None = None,
+    task: str | None = None,
     directed: bool = False,
     edge_types: np.ndarray | None = None,
     edge_weights: np.ndarray | None = None,
@@ -47,27 +49,28 @@ def build_graph(
         labels: [nodes] class numbers, or [nodes, classes] of 0 and 1. -1 or NaN is unlabelled.
         splits: [splits, nodes] or [nodes] of `Part`, or None for a seeded, stratified 60/20/20 split.
         classes: The label that each class number stands for; by default, the number.
+        task: The kind of target, or the import path of a `Task`. By default it follows from `labels`.
         for_training: False allows a graph with no training nodes, to predict on.
     """
     notes = list(notes)
     features = None if features is None else _checked_features(features)
-    labels, class_names = _checked_labels(labels, classes)
+    task, kind, labels = _read_targets(np.asarray(labels), classes, task)
     num_nodes = len(labels)
     if features is not None and len(features) != num_nodes:
         raise InputError(f"There are {len(features):,} rows of features but {num_nodes:,} of labels.")
     if not 0 < num_nodes <= MAX_NODES:
         raise InputError(f"A graph needs from 1 to {MAX_NODES:,} nodes, and this one has {num_nodes:,}.")
     if splits is None:
-        splits = stratified_split(labels)
+        splits = stratified_split(labels, task=kind)
         notes.append("No split was given: drew a stratified 60/20/20 one with seed 0.")
-    splits = _checked_splits(splits, labels, notes)
+    splits = _checked_splits(splits, kind.known(labels), notes)
     sizes = [tuple(int(np.count_nonzero(split == part)) for part in PART_NAMES) for split in splits]
     for index, (training, _, _) in enumerate(sizes):
         if for_training and not training:
             raise InputError(f"The training split is empty: split {index} has no labelled node to train on.")
 
     if for_training:
-        notes += _scarce_classes(labels, splits[0], class_names)
+        notes += _scarce_classes(labels, splits[0], kind)
 
     adjacency = build_adjacency(edges, num_nodes, directed, edge_types, edge_weights)
     if adjacency.self_loops or adjacency.repeats:
@@ -78,11 +81,10 @@ def build_graph(
         features = structural_features(adjacency.offsets, adjacency.neighbours)
         notes.append(f"There are no features: derived {features.shape[1]} from the graph's structure.")
 
-    task: Task = "multilabel" if labels.ndim == 2 else "binary" if len(class_names) == 2 else "multiclass"
     info = GraphInfo(
         name=name,
         task=task,
-        classes=class_names,
+        classes=kind.names,
         directed=directed,
         encoding=encoding,
         num_nodes=num_nodes,
@@ -90,8 +92,8 @@ def build_graph(
         num_features=features.shape[1],
         split_sizes=sizes,
         num_isolated=np.count_nonzero(np.diff(adjacency.offsets) == 0),
-        class_sizes=class_sizes(labels, len(class_names)).tolist(),
-        homophily=edge_homophily(adjacency.offsets, adjacency.neighbours, labels),
+        class_sizes=kind.sizes(labels).tolist(),
+        homophily=edge_homophily(adjacency.offsets, adjacency.neighbours, kind.groups(labels)),
         notes=notes,
     )
     graph = Graph(
@@ -111,14 +113,16 @@ def build_graph(
 def fingerprint(graph: Graph) -> str:
     """A hash of all that training reads: the arrays and the classes, but not the graph's name or ids."""
     digest = xxhash.xxh3_128(json.dumps(graph.info.classes).encode())
+    if is_import_path(graph.info.task):  # the arrays tell the packaged tasks apart
+        digest.update(graph.info.task.encode())
     for name, array in graph.arrays().items():
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
         digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()
 
 
-def _scarce_classes(labels: np.ndarray, split: np.ndarray, names: list[str]) -> Iterator[str]:
-    sizes, trained = class_sizes(labels, len(names)), class_sizes(labels[split == Part.TRAIN], len(names))
+def _scarce_classes(labels: np.ndarray, split: np.ndarray, task: Task) -> Iterator[str]:
+    names, sizes, trained = task.names, task.sizes(labels), task.sizes(labels[split == Part.TRAIN])
     for scarce, problem in (
         (sizes == 1, "have only one node"),
         ((sizes > 0) & (trained == 0), "are absent from training, so the model cannot learn them"),
@@ -144,48 +148,24 @@ def _checked_features(features: np.ndarray) -> np.ndarray:
     return features
 
 
-def _checked_labels(labels: np.ndarray, classes: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
-    labels = np.asarray(labels)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim not in (1, 2) or labels.dtype.kind not in "biuf":
-        raise InputError(
-            "Labels must be class numbers of shape [nodes], or 0 and 1 of shape [nodes, classes]."
-        )
-    if labels.dtype.kind == "f":
-        labels = np.where(np.isnan(labels), UNLABELLED, labels)
-        if (labels != np.floor(labels)).any():
-            raise InputError(
-                "Labels must be whole class numbers: csa-dist classifies, and does no regression."
-            )
-    if labels.ndim == 2:
-        count, highest = labels.shape[1], 1
-    else:
-        count = len(classes) if classes else int(min(labels.max(initial=0), MAX_CLASSES - 1)) + 1
-        highest = count - 1
-    outside = labels[(labels < UNLABELLED) | (labels > highest)]
-    if len(outside):
-        raise InputError(f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none.")
-    if count > MAX_CLASSES:
-        raise InputError(f"There are {count:,} classes, and the limit is {MAX_CLASSES:,}.")
-    if classes and len(classes) != count:
-        raise InputError(f"There are {len(classes)} class names for {count} columns of labels.")
-    if count < 2 and labels.size and labels.max() != UNLABELLED:
-        raise InputError("Every labelled node has the same class, so there is nothing to learn.")
-    labels = labels.astype(np.int32 if labels.ndim == 1 else np.int8, order="C")
-    if labels.ndim == 2:
-        labels[(labels == UNLABELLED).any(1)] = UNLABELLED
-    return labels, list(classes or map(str, range(count)))
+def _read_targets(
+    values: np.ndarray, names: Sequence[str] | None, name: str | None
+) -> tuple[str, Task, np.ndarray]:
+    """The task under the name that is stored, and the targets."""
+    task, targets = (task_class(name) if name else usual_task(values)).read(values, names)
+    if (name or task.name) in ("binary", "multiclass"):
+        name = "binary" if task.width == 2 else "multiclass"
+    return name or task.name, task, targets
 
 
-def _checked_splits(splits: np.ndarray, labels: np.ndarray, notes: list[str]) -> np.ndarray:
+def _checked_splits(splits: np.ndarray, known: np.ndarray, notes: list[str]) -> np.ndarray:
     splits = np.atleast_2d(splits)
-    if splits.ndim != 2 or not len(splits) or splits.shape[1] != len(labels):
-        raise InputError(f"Splits must have the shape [splits, {len(labels)}], not {list(splits.shape)}.")
+    if splits.ndim != 2 or not len(splits) or splits.shape[1] != len(known):
+        raise InputError(f"Splits must have the shape [splits, {len(known)}], not {list(splits.shape)}.")
     if splits.dtype.kind not in "iu" or splits.min() < 0 or splits.max() > Part.TEST:
         raise InputError("Splits must hold 0 (unused), 1 (training), 2 (validation) or 3 (test).")
     splits = splits.astype(np.uint8, order="C")
-    unusable = splits.any(0) & ~labelled_nodes(labels)
+    unusable = splits.any(0) & ~known
     if unusable.any():
         splits[:, unusable] = Part.UNUSED
         notes.append(f"Left {np.count_nonzero(unusable):,} node(s) out of the splits, as they have no label.")

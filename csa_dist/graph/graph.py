@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel
 
+from csa_dist.import_paths import is_import_path
+from csa_dist.tasks import Task, task_class
+
 if TYPE_CHECKING:
     import pyarrow as pa
-
-Task = Literal["multiclass", "binary", "multilabel"]
-UNLABELLED = -1
 
 
 class Part(IntEnum):
@@ -25,7 +25,8 @@ class Part(IntEnum):
 
 class GraphInfo(BaseModel):
     name: str
-    task: Task
+    task: str
+    """The name of a kind of target, or the import path of a user's own."""
     classes: list[str]
     """The user's own labels, by class index. In a binary task the second is the positive one."""
     directed: bool = False
@@ -46,6 +47,12 @@ class GraphInfo(BaseModel):
     notes: list[str] = []
     """What preparing dropped, filled or assumed, as sentences for the user."""
 
+    def kind(self, trusted: bool = False) -> Task | None:
+        """The task. A graph is data, so code that it names is imported only if that is `trusted`."""
+        return (
+            None if is_import_path(self.task) and not trusted else task_class(self.task)(names=self.classes)
+        )
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -55,7 +62,7 @@ class Graph:
     offsets: np.ndarray  # int64 [nodes + 1]
     neighbours: np.ndarray  # int32 [edges], ascending within a node
     features: np.ndarray  # float32 [nodes, features], all finite
-    labels: np.ndarray  # int32 [nodes], or int8 [nodes, classes] of 0 and 1 if multilabel; or UNLABELLED
+    labels: np.ndarray  # a row for each node, as the task stores it
     splits: np.ndarray  # uint8 [splits, nodes] of Part; only labelled nodes have one
     edge_types: np.ndarray | None = None  # uint8 [edges]; an edge may then repeat, once for each type
     edge_weights: np.ndarray | None = None  # float32 [edges]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.graph.graph import UNLABELLED, Part
+from csa_dist.graph.graph import Part
+from csa_dist.tasks import Task, usual_task
 
 PART_NAMES = {Part.TRAIN: "training", Part.VALID: "validation", Part.TEST: "test"}
 DEFAULT_SHARES = (0.6, 0.2, 0.2)
@@ -11,7 +12,7 @@ DEFAULT_SHARES = (0.6, 0.2, 0.2)
 
 def labelled_nodes(labels: np.ndarray) -> np.ndarray:
     """A mask of the nodes that have a label."""
-    return (labels if labels.ndim == 1 else labels[:, 0]) != UNLABELLED
+    return usual_task(labels).known(labels)
 
 
 def split_from_nodes(num_nodes: int, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -43,11 +44,15 @@ def split_from_masks(num_nodes: int, train: np.ndarray, valid: np.ndarray, test:
 
 
 def stratified_split(
-    labels: np.ndarray, seed: int = 0, shares: tuple[float, float, float] = DEFAULT_SHARES
+    labels: np.ndarray,
+    seed: int = 0,
+    shares: tuple[float, float, float] = DEFAULT_SHARES,
+    task: Task | None = None,
 ) -> np.ndarray:
     """Divide each class by `shares`. Every class trains, and one of three nodes is in every part."""
-    nodes = np.random.default_rng(seed).permutation(np.flatnonzero(labelled_nodes(labels)))
-    strata = labels[nodes] if labels.ndim == 1 else _rarest_label(labels[nodes])
+    kind = task or usual_task(labels)
+    nodes = np.random.default_rng(seed).permutation(np.flatnonzero(kind.known(labels)))
+    strata = kind.strata(labels[nodes])
     order = np.argsort(strata, kind="stable")
     split = np.zeros(len(labels), np.uint8)
     for members in np.split(nodes[order], np.flatnonzero(np.diff(strata[order])) + 1):
@@ -58,9 +63,3 @@ def stratified_split(
         split[members[valid : valid + test]] = Part.TEST
         split[members[min(valid + test, size - 1) :]] = Part.TRAIN
     return split
-
-
-def _rarest_label(labels: np.ndarray) -> np.ndarray:
-    """Stratifying on each node's rarest label spreads the labels that a plain draw would miss."""
-    rarest_first = np.argsort(labels.sum(0, dtype=np.int64), kind="stable")
-    return np.where(labels.any(1), labels[:, rarest_first].argmax(1), -1)

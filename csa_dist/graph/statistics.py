@@ -5,18 +5,12 @@ from itertools import pairwise
 import numpy as np
 
 from csa_dist.graph.adjacency import CHUNK
-from csa_dist.graph.graph import UNLABELLED
+from csa_dist.tasks.classification import UNLABELLED
 
 
-def class_sizes(labels: np.ndarray, classes: int) -> np.ndarray:
-    if labels.ndim == 2:
-        return np.count_nonzero(labels == 1, axis=0)
-    return np.bincount(labels[labels != UNLABELLED], minlength=classes)
-
-
-def edge_homophily(offsets: np.ndarray, neighbours: np.ndarray, labels: np.ndarray) -> float | None:
+def edge_homophily(offsets: np.ndarray, neighbours: np.ndarray, labels: np.ndarray | None) -> float | None:
     """Among edges whose ends both have one label, the share whose ends have the same."""
-    if labels.ndim == 2:
+    if labels is None:
         return None
     compact = labels.astype(np.int16)  # half the cache misses
     cuts = np.unique([0, *np.searchsorted(offsets, np.arange(0, len(neighbours), CHUNK)), len(labels)])

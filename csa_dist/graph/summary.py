@@ -11,7 +11,9 @@ TASKS = {"multiclass": "multi-class", "binary": "binary", "multilabel": "multi-l
 def describe(info: GraphInfo) -> str:
     edges = f"{info.num_edges:,}, directed" if info.directed else f"{info.num_edges // 2:,}, undirected"
     classes = [f"{name!r} ({size:,})" for name, size in zip(info.classes, info.class_sizes, strict=True)]
-    task = f"{TASKS[info.task]}, " + f"with {info.classes[-1]!r} as the positive: " * (info.task == "binary")
+    task = f"{TASKS.get(info.task, info.task)}, " + f"with {info.classes[-1]!r} as the positive: " * (
+        info.task == "binary"
+    )
     sizes = "{:,} training, {:,} validation and {:,} test nodes".format(*info.split_sizes[0])
     splits = len(info.split_sizes)
     facts = [

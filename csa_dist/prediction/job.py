@@ -11,12 +11,13 @@ from torch import Tensor
 from csa_dist.config.schema import ClusterConfig, CsaConfig, DataConfig
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
-from csa_dist.graph import UNLABELLED, Graph
+from csa_dist.graph import Graph
 from csa_dist.prediction.columns import Columns
 from csa_dist.prediction.explanation import causal_effect, with_even_attention
 from csa_dist.prediction.files import Piece, TableFile
 from csa_dist.prediction.predictor import Predictor, embedding_layer
 from csa_dist.prediction.trained import Trained
+from csa_dist.tasks.classification import UNLABELLED
 from csa_dist.training.derived_graph import derived_graph
 from csa_dist.training.gpu.start import checked_placement
 from csa_dist.training.metrics import decisions

@@ -12,7 +12,7 @@ import xxhash
 
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph.cache import drafted, explaining_full_disk, file_states, key_of, locked
-from csa_dist.graph.graph import UNLABELLED, Graph, Part
+from csa_dist.graph.graph import Graph, Part
 from csa_dist.graph.prepared.manifest import MANIFEST, Manifest, StoredFile, damaged, read_manifest
 from csa_dist.storage import Folder, Location, cache_home
 
@@ -105,13 +105,13 @@ def _map(path: Path, manifest: Manifest) -> Graph:
 
 def _is_sound(graph: Graph) -> bool:
     """Checksums cover the files but not the manifest, nor a graph that was saved without being checked."""
-    info, multilabel = graph.info, graph.info.task == "multilabel"
-    nodes, edges, classes = info.num_nodes, info.num_edges, len(info.classes)
+    info, task = graph.info, graph.info.kind()
+    nodes, edges = info.num_nodes, info.num_edges
     layout = {
         "offsets": (np.int64, (nodes + 1,)),
         "neighbours": (np.int32, (edges,)),
         "features": (np.float32, (nodes, info.num_features)),
-        "labels": (np.int8, (nodes, classes)) if multilabel else (np.int32, (nodes,)),
+        "labels": (graph.labels.dtype, (nodes, *graph.labels.shape[1:])),
         "splits": (np.uint8, (len(info.split_sizes), nodes)),
         "edge_types": (np.uint8, (edges,)),
         "edge_weights": (np.float32, (edges,)),
@@ -122,6 +122,6 @@ def _is_sound(graph: Graph) -> bool:
         and (graph.offsets[0], graph.offsets[-1]) == (0, edges)
         and (np.diff(graph.offsets) >= 0).all()
         and graph.neighbours.view(np.uint32).max(initial=0) < nodes
-        and UNLABELLED <= graph.labels.min() <= graph.labels.max() < (2 if multilabel else classes)
+        and (task is None or task.holds(graph.labels))
         and graph.splits.max(initial=0) <= Part.TEST
     )

@@ -13,11 +13,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from csa_dist.errors import InputError
-from csa_dist.graph.build import MAX_CLASSES
-from csa_dist.graph.graph import UNLABELLED
 from csa_dist.graph.tables import cells
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.quoting import quoted
+from csa_dist.tasks.classification import MAX_CLASSES, UNLABELLED
 
 WHOLE = r"[+-]?\d+([.,]0+)?"
 FRACTION = r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?"

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from csa_dist.errors import InputError
 from csa_dist.graph.build import build_graph
-from csa_dist.graph.graph import UNLABELLED, Graph, Part
+from csa_dist.graph.graph import Graph, Part
 from csa_dist.graph.splits import labelled_nodes, stratified_split
 from csa_dist.graph.tables import user_splits
 from csa_dist.graph.tables.cells import guess_decimal_mark
@@ -21,6 +21,7 @@ from csa_dist.graph.tables.names import match_column
 from csa_dist.graph.tables.nodes import NodeTable, read_nodes
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.quoting import quoted
+from csa_dist.tasks.classification import UNLABELLED
 
 SETTLED_BY_LIKE = ("categorical", "positive", "label_separator", "keep_label_case")
 
