@@ -42,6 +42,10 @@ class ConvView(AttentionLayer):
         """Whether the conv puts a loop of its own on each node, in place of any that it is given."""
         return bool(getattr(self.conv, "add_self_loops", False))
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.conv.parameters()).dtype
+
     def by_edge(self, arguments: Arguments, kept: Tensor, nodes: int) -> Tensor | None:
         """The attributes of the `kept` edges, and then of each node's loop."""
         if (attributes := arguments.get("edge_attr")) is None or self.conv.lin_edge is None:
@@ -55,7 +59,7 @@ class ConvView(AttentionLayer):
 
     def under(self, inputs: Inputs, weights: Tensor, draws: Draws | None) -> Tensor:
         self.attention_dropout = self.conv.dropout * self.conv.training
-        out = super().under(inputs, weights, draws)
+        out = super().under(inputs, weights.to(self.dtype), draws)
         return self.then(out) if self.then else out
 
     def combine(self, inputs: Inputs, weights: Tensor) -> Tensor:
@@ -150,7 +154,7 @@ class FaView(ConvView):
         if not self.conv.normalize:
             return arguments["edge_weight"][kept]
         edges = arguments["edge_index"][:, kept]
-        return gcn_norm(edges, None, nodes, False, self.self_loops, dtype=arguments["x"].dtype)[1]
+        return gcn_norm(edges, None, nodes, False, self.self_loops, dtype=self.dtype)[1]
 
     def encode(self, x: Tensor, project_first: bool) -> Rows:
         return {"values": x[:, None]}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from csa_dist.config import load_config
@@ -12,12 +13,12 @@ from csa_dist.csa import Supervision
 from csa_dist.errors import InputError
 from csa_dist.models import AttentionModel, Shape
 from csa_dist.ops import Draws, using_backend
-from csa_dist.plugin.calls import Call, Tap
-from csa_dist.plugin.convs import CONVS, Activation, view_of
+from csa_dist.plugin.calls import Call
+from csa_dist.plugin.convs import Activation, view_of
 from csa_dist.plugin.memory import Memory
+from csa_dist.plugin.supervised import as_tensor, known_labels, places, seed_rows
+from csa_dist.plugin.taps import Tap, convs_of
 from csa_dist.training.objective import Objective
-
-MAX_LAYERS = 16
 
 
 class CSA(nn.Module):
@@ -30,7 +31,7 @@ class CSA(nn.Module):
     The model's outputs and state are left as they are. This module holds the probes and the history.
 
     Args:
-        model: The whole model, or one of its convs.
+        model: The whole model, or one of its convs. With several types of node, it must be a conv.
         classes: How many there are; two for a binary task.
         scheme: `history` (III), `identity` (II), `random` (I), `dummy`, `probe_only`, `none`, or an
             import path.
@@ -40,6 +41,7 @@ class CSA(nn.Module):
         criterion: The mean loss of logits and labels. By default cross-entropy, or its multi-label form.
         seed: For Scheme I and attention dropout. Torch's own generator is never drawn from in a step.
         bounds: Where Scheme I draws its weights from.
+        call: Of a conv that is called on different edges in one pass, which call to supervise, from 1.
     """
 
     def __init__(
@@ -54,17 +56,17 @@ class CSA(nn.Module):
         criterion: Callable[[Tensor, Tensor], Tensor] | None = None,
         seed: int = 0,
         bounds: tuple[float, float] | None = None,
+        call: int | None = None,
     ) -> None:
         super().__init__()
-        convs = [module for module in model.modules() if isinstance(module, CONVS)][:MAX_LAYERS]
-        if not convs:
-            raise InputError(f"The model has none of {', '.join(conv.__name__ for conv in CONVS)}.")
+        convs = convs_of(model)
         csa = {"scheme": scheme, "layers": layers, "weight": weight, "bounds": bounds}
         self.config = load_config({"csa": csa, "model.layers": len(convs), "train.seed": seed})
         self.classes, self.steps = classes, 0
         # Plain containers, so that the user's parameters do not become this module's too.
         self._views = {index: view_of(convs[index], index, activation) for index in self.config.csa.weights}
         self._criterion = [criterion]
+        self._call, self._conv_was_named = call, model is convs[0]
         self._taps = {index: Tap() for index in self._views}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -74,34 +76,43 @@ class CSA(nn.Module):
             {str(index): Memory(view.heads, view.shift_invariant) for index, view in remembering.items()}
         )
         self._whole_graph: dict[int, Tensor] = {}
-        self._hooks = [
-            convs[index].register_forward_pre_hook(tap, with_kwargs=True) for index, tap in self._taps.items()
-        ]
+        self._hooks = [hook for index, tap in self._taps.items() for hook in tap.attach(model, convs[index])]
         like = next(convs[0].parameters())
         self.to(like.device, like.dtype)
 
     def loss(
         self,
-        labels: Tensor,
-        seeds: Tensor | int,
-        edge_ids: Tensor | None = None,
-        node_ids: Tensor | None = None,
+        labels: Tensor | ArrayLike,
+        seeds: Tensor | ArrayLike,
+        edge_ids: Tensor | ArrayLike | None = None,
+        node_ids: Tensor | ArrayLike | None = None,
     ) -> Tensor:
         """The term to add to the loss of the forward pass that was just made.
 
         Args:
-            labels: By row of the batch: class numbers, or a row of 0 and 1 if multi-label.
+            labels: By row of the batch: class numbers, or rows of 0 and 1. -1, -100 and NaN mean none.
             seeds: The rows to train on: a mask, their indices, or how many of the first rows.
             edge_ids: In a sampled batch, each edge's place in the whole graph: PyG's `batch.e_id`.
             node_ids: In a sampled batch, each row's node in the whole graph: PyG's `batch.n_id`.
         """
-        rows = _rows(seeds, labels)
-        labels = labels[rows].squeeze(1) if labels.dim() == 2 else labels[rows]
-        loss = torch.zeros((), device=labels.device)
-        for index, weight in self.config.csa.weights.items():
-            with using_backend("reference"):  # plain torch: any device and precision, and nothing to compile
-                effect = self._effect(index, rows, edge_ids, node_ids)
-            loss = loss + weight * self._mean_loss(effect, labels)
+        calls = [Call.of(self._views[index], tap.take(self._call)) for index, tap in self._taps.items()]
+        device = next(self.parameters(), torch.empty(0)).device
+        labels, seeds = as_tensor("labels", labels, device), as_tensor("seeds", seeds, device)
+        ids = places("edge_ids", edge_ids, device), places("node_ids", node_ids, device)
+        rows = seed_rows(seeds, len(labels))
+        for call in calls:
+            call.check_labels(len(labels), rows, seeds.dim() == 0, self._conv_was_named)
+        targets = labels[rows]
+        if self._criterion[0] is None:
+            known, targets = known_labels(targets, self.classes)
+            rows = rows[known]
+        loss = torch.zeros((), device=device)
+        # Plain torch: any device, and nothing to compile. The effect is a small difference of two outputs,
+        # which autocast's rounding would swamp.
+        with using_backend("reference"), torch.autocast(device.type, enabled=False):
+            for call in calls:
+                effect = self._effect(call, rows, *ids)
+                loss = loss + self.config.csa.weights[call.view.index] * self._mean_loss(effect, targets)
         self.steps += self.training
         return loss
 
@@ -121,22 +132,30 @@ class CSA(nn.Module):
             return criterion(effect, labels)
         return Objective(labels, self.classes, balanced=False)(effect, labels) / max(1, len(labels))
 
-    def _effect(self, index: int, rows: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> Tensor:
-        view, call = self._views[index], Call.of(self._taps[index].take())
-        inputs, places = call.inputs(view, rows)
+    def _effect(self, call: Call, rows: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> Tensor:
+        view, index = call.view, call.view.index
+        if self.config.csa.scheme == "identity" and not call.one_kind:
+            raise InputError(
+                f"Scheme II has each node attend to itself, but conv {index + 1}'s destinations are not "
+                "among its sources, as they are in (x, x[:count]). Use another scheme."
+            )
+        inputs, edge_places = call.inputs(rows)
         block, scores, past = inputs.block, view.score(inputs), None
         if str(index) in self.memories:
-            self._check_ids(index, call.arguments["edge_index"], edge_ids, node_ids)
-            is_loop, loops = places < 0, block.spread(rows if node_ids is None else node_ids[rows])
-            ids = torch.where(is_loop, loops, places)
+            self._check_ids(call, edge_ids, node_ids)
+            is_loop, loops = edge_places < 0, block.spread(rows if node_ids is None else node_ids[rows])
+            ids = torch.where(is_loop, loops, edge_places)
             if edge_ids is not None:
-                ids[~is_loop] = edge_ids.to(ids)[places[~is_loop]]
+                ids[~is_loop] = edge_ids[edge_places[~is_loop]]
             past = self.memories[str(index)].exchange(block, scores, ids, is_loop)  # type: ignore[operator]
         draws = Draws.at(self.config.train.seed, self.steps, self.config.model.layers, rows.device)
         return self.supervision.effect(view, inputs, scores, draws, past)
 
-    def _check_ids(self, index: int, edges: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> None:
+    def _check_ids(self, call: Call, edge_ids: Tensor | None, node_ids: Tensor | None) -> None:
         """Without ids, an edge is known by its place, which holds only while edge_index stays the same."""
+        index, edges = call.view.index, call.arguments["edge_index"]
+        if node_ids is not None and len(node_ids) < call.num_destinations:
+            raise InputError(f"There are {len(node_ids):,} node_ids for {call.num_destinations:,} nodes.")
         if edge_ids is None:
             first = self._whole_graph.setdefault(index, edges)
             if first is not edges and not torch.equal(first.to(edges.device), edges):
@@ -149,7 +168,7 @@ class CSA(nn.Module):
                 f"There are {len(edge_ids):,} edge_ids, but conv {index + 1} was given {edges.shape[1]:,}. "
                 "Where layers see different edges, give each a CSA of its own."
             )
-        elif node_ids is None and self._views[index].self_loops:
+        elif node_ids is None and call.view.self_loops:
             raise InputError("This conv adds self loops, whose history needs node_ids, such as batch.n_id.")
 
 
@@ -163,16 +182,3 @@ class _Viewed(AttentionModel):
     @property
     def layers(self) -> Any:
         return self._views
-
-
-def _rows(seeds: Tensor | int, labels: Tensor) -> Tensor:
-    if not isinstance(seeds, Tensor) or seeds.dim() == 0:
-        return torch.arange(int(seeds), device=labels.device)
-    if seeds.dim() != 1:
-        raise InputError(
-            f"seeds has shape {list(seeds.shape)}. Of several splits' masks, take one: mask[:, 0]."
-        )
-    is_mask = seeds.dtype in (torch.bool, torch.uint8)
-    if is_mask and len(seeds) != len(labels):
-        raise InputError("labels needs a row for every node of the batch: y, and not y[mask].")
-    return (seeds.nonzero().squeeze(1) if is_mask else seeds.long()).to(labels.device)
