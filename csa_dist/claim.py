@@ -1,10 +1,11 @@
-"""Keeping two runs out of one folder.
+"""Keeping two writers out of one folder.
 
 A local folder takes a file lock, which the system frees when its holder dies. An object store has no locks,
 so there the holder keeps rewriting a lease, and a rival watches it: a lease that stands still is abandoned.
 No clocks are compared.
 """
 
+import os
 import re
 import threading
 import time
@@ -12,8 +13,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
@@ -23,21 +22,39 @@ RENEW_SECONDS = 2.0
 ABANDONED_SECONDS = 15.0
 
 
-def claimed(folder: Folder) -> AbstractContextManager[object]:
-    """Hold `folder` for the length of a `with` block, or raise InputError if a live process holds it."""
+class _Taken(InputError):
+    pass
+
+
+def claimed(folder: Folder, wait: bool = False) -> AbstractContextManager[object]:
+    """Hold `folder` for a `with` block. If a live process holds it, `wait`, or else raise InputError."""
     try:
         if folder.is_local:
-            Path(folder.path).mkdir(parents=True, exist_ok=True)
-            return FileLock(folder.file(".lock")).acquire(timeout=0)
+            return file_lock(Path(os.path.realpath(folder.path), ".lock"), folder, wait)
+        while wait:
+            with suppress(_Taken):  # each try watches the lease for a while
+                return _renewing(folder, _take_lease(folder))
         return _renewing(folder, _take_lease(folder))
-    except Timeout:
-        raise _taken(folder) from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
 
 
-def _taken(folder: Folder) -> InputError:
-    return InputError(f"Another run is writing {folder}. Wait for it, or use another --out.")
+def file_lock(file: Path, guarded: object, wait: bool) -> AbstractContextManager[object]:
+    """Take the lock in `file` now, until the end of a `with` block. Messages name what is `guarded`."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(file)
+    with suppress(Timeout):
+        return lock.acquire(timeout=2 if wait else 0)
+    if not wait:
+        raise _taken(guarded)
+    console.print(f"Waiting for another process that is writing {guarded}")
+    return lock.acquire()
+
+
+def _taken(place: object) -> InputError:
+    return _Taken(f"Another run is writing {place}. Wait for it, or use another --out.")
 
 
 def _leases(folder: Folder) -> list[str]:

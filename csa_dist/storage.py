@@ -1,20 +1,22 @@
 """Folders on a local disk or at any fsspec URL, whose files appear whole or not at all."""
 
 import errno
+import hashlib
 import os
 import posixpath
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import xxhash
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
+from csa_dist.drafts import clear_abandoned, draft_name, drafted_name, replacing
 from csa_dist.errors import InputError
 
 Location = str | os.PathLike[str]
@@ -27,8 +29,12 @@ SECRET = re.compile(
 
 def cache_home() -> Path:
     """Where this machine keeps downloads and prepared graphs."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "csa-dist"
-    return Path(os.environ.get("CSA_DIST_CACHE") or default).absolute()
+    if chosen := os.environ.get("CSA_DIST_CACHE"):
+        return Path(chosen).absolute()
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "csa-dist").absolute()
+    except RuntimeError:
+        raise InputError("This user has no home folder. Set CSA_DIST_CACHE to a writable folder.") from None
 
 
 def refuse_secrets(text: str) -> None:
@@ -51,23 +57,13 @@ class _Abandoned(Exception):
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
 def _uploading(fs: AbstractFileSystem, path: str) -> Iterator[BinaryIO]:
     """An object store holds an upload back until it is committed. Other file systems can rename."""
-    draft = path if fs.async_impl else f"{path}.{uuid.uuid4().hex}.partial"
+    draft = (
+        path
+        if fs.async_impl
+        else posixpath.join(posixpath.dirname(path), draft_name(posixpath.basename(path)))
+    )
     try:
         file = fs.open(draft, "wb", autocommit=draft != path)
     except NotImplementedError:
@@ -131,12 +127,32 @@ class Folder:
         if not self.is_local:
             self.fs.pipe_file(self.file(name), data)
             return
-        with _replacing(Path(self.file(name))) as file:
+        with self.writing(name) as file:
             file.write(data)
 
+    def writing(self, name: str, like: str | None = None) -> AbstractContextManager[BinaryIO]:
+        """A file that appears only if the block ends well. It keeps its mode, or takes that of `like`."""
+        if not self.is_local:
+            return _uploading(self.fs, self.file(name))
+        return replacing(Path(self.file(name)), Path(self.file(like or name)))
+
     def streaming(self) -> AbstractContextManager[BinaryIO]:
-        """Write this path as one file, which appears only if the block ends well."""
-        return _replacing(Path(self.path)) if self.is_local else _uploading(self.fs, self.path)
+        """`writing` for this path itself, which a user named: through a link, and after any killed writer."""
+        if not self.is_local:
+            return _uploading(self.fs, self.path)
+        target = Path(os.path.realpath(self.path))
+        clear_abandoned(path for path in target.parent.glob(".*") if drafted_name(path.name) == target.name)
+        return replacing(target, target)
+
+    def clear_drafts(self) -> None:
+        """Remove the `.partial` files that killed writers left here or below, and never a live writer's."""
+        if self.is_local:
+            clear_abandoned(Path(self.path).rglob(".*.partial"))
+
+    def checksum(self) -> str:
+        """The XXH128 of this path's content."""
+        with self.fs.open(self.path, "rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
     def check_writable(self) -> None:
         """Raise OSError now if `streaming` would later."""

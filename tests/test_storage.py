@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,6 +38,30 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     with pytest.raises(TypeError):
         folder.write("file", object())
     assert folder.names() == ["file"] and folder.read("file") == b"old"
+
+
+WRITER = """
+import sys
+from csa_dist.storage import Folder
+with Folder.at(sys.argv[1]).streaming():
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("by", ["the folder", "the next writer"])
+def test_a_draft_is_cleared_only_once_its_writer_is_dead(tmp_path, by):
+    file, mine = tmp_path / "inner/table", tmp_path / ".mine.partial"
+    clear = Folder.at(tmp_path).clear_drafts if by == "the folder" else Folder.at(file).check_writable
+    mine.touch()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WRITER, file], **pipes) as writer:
+        writer.stdout.readline()
+        clear()
+        assert len(list(file.parent.iterdir())) == 1
+        writer.kill()
+    clear()
+    assert not list(file.parent.iterdir()) and mine.exists()
 
 
 def test_an_unknown_scheme_is_bad_input():

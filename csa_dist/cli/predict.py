@@ -23,7 +23,7 @@ def predict(
         str | None, typer.Option("--graph", metavar="GRAPH", help="A newer graph, prepared with --like RUN.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that are not earlier predictions.")
+        bool, typer.Option("--overwrite", help="Replace files other than its own unchanged output.")
     ] = False,
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Import the model's class, if the run names one by its path.")

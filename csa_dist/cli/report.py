@@ -13,6 +13,9 @@ def report(
         str | None,
         typer.Option(metavar="FILE", help="The .html file. By default, report.html in the folder."),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a file other than an unchanged report.")
+    ] = False,
 ) -> None:
     """Write one self-contained HTML page about a run, a comparison or a search."""
-    print(csa_dist.report(folder, out=out))
+    print(csa_dist.report(folder, out=out, overwrite=overwrite))

@@ -13,17 +13,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-import psutil
 import torch
 
 import csa_dist
 from csa_dist.config import load_config
 from csa_dist.devices.placement import GIB, Placement
 from csa_dist.devices.precision import computing_in
+from csa_dist.machine import usable_cores, usable_memory
 from csa_dist.models import MODELS
 from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, check_kernels
-from csa_dist.service.capacity import plan_locally, usable_cores
+from csa_dist.service.capacity import plan_locally
 from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
 
 PACKAGES = ("torch", "triton", "numba", "numpy", "torch-geometric", "ray")
@@ -94,9 +94,7 @@ def _machine() -> Iterator[Finding]:
         "ok", f"csa-dist {csa_dist.__version__} on Python {platform.python_version()}, {platform.platform()}"
     )
     yield Finding("ok", ", ".join(f"{name} {versions.get(name, 'absent')}" for name in PACKAGES))
-    yield Finding(
-        "ok", f"{usable_cores()} core(s), {psutil.virtual_memory().available / GIB:.1f} GiB of memory free"
-    )
+    yield Finding("ok", f"{usable_cores()} core(s), {usable_memory() / GIB:.1f} GiB of memory free")
     if SHARED_MEMORY.is_dir():
         free = shutil.disk_usage(SHARED_MEMORY).free
         fix = "Ray and NCCL want at least 1 GiB for several workers. In Docker, add --shm-size=8g."

@@ -1,15 +1,17 @@
 """`csa-dist export`."""
 
 import json
+from functools import partial
 from importlib.resources import files
 
 from safetensors.torch import save
 
 from csa_dist.errors import InputError
 from csa_dist.exporting.weights import EXPORTS, stock_description, stock_weights
+from csa_dist.overwriting import check_replaceable
 from csa_dist.prediction.trained import Trained
 from csa_dist.quoting import quoted
-from csa_dist.run.folder import MANIFEST
+from csa_dist.run.folder import MANIFEST, MODEL
 from csa_dist.storage import Folder, Location
 
 WEIGHTS, CODE = "model.safetensors", "model.py"
@@ -39,11 +41,15 @@ def export(run: Location, *, out: Location, overwrite: bool = False) -> str:
     if folder.has(MANIFEST):
         raise InputError(f"{folder} is a run, whose own {WEIGHTS} would be lost. Give --out a new folder.")
     for name, content in contents.items():
-        if not overwrite and folder.has(name) and folder.read(name) != content:
-            raise InputError(f"{folder / name} exists. Give --out a new folder, or add --overwrite.")
+        check_replaceable(folder / name, partial(_holds, content), overwrite, [Folder.at(run) / MODEL])
     try:
         for name, content in contents.items():
-            folder.write(name, content)
+            with (folder / name).streaming() as file:
+                file.write(content)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
     return str(folder)
+
+
+def _holds(content: bytes, file: Folder) -> bool:
+    return bool(file.fs.cat_file(file.path, end=len(content) + 1) == content)

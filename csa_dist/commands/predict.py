@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from csa_dist.devices.group import Group
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
 from csa_dist.import_paths import is_import_path
-from csa_dist.prediction.columns import EDGE_COLUMNS, NODE_COLUMNS
+from csa_dist.overwriting import lies_in
 from csa_dist.prediction.files import TableFile, looks_like_formula
 from csa_dist.prediction.job import Job, work
 from csa_dist.prediction.predictor import embedding_layer
 from csa_dist.prediction.targets import choose_targets
 from csa_dist.prediction.trained import Trained
 from csa_dist.quoting import quoted
+from csa_dist.run.folder import MODEL
 from csa_dist.run.graph_source import GraphSource
 from csa_dist.service.capacity import on_cluster, plan_locally, using_threads
 from csa_dist.storage import Folder, Location
@@ -67,7 +69,7 @@ def predict(
         layer: Report the attention of this layer, counted from 1, rather than the mean over all.
         exact_text: In CSV, do not put an apostrophe before texts that a spreadsheet would run.
         trust_code: Import the model's class, where the run names one by its import path.
-        overwrite: Replace files that are not earlier predictions.
+        overwrite: Replace files that are not known to be earlier predictions, unchanged.
 
     Raises:
         InputError: Before any work, if the run, the graph, the nodes or the files will not do.
@@ -80,7 +82,11 @@ def predict(
             f"This run's model is the Python class {quoted([trained.config.model.name])}, and importing it "
             "runs its module. If you trust that code, add --trust-code."
         )
-    out_file, attention_file = _files(trained, out, attention, exact_text, overwrite)
+    out_file, attention_file = _files(trained, out, attention, exact_text)
+    files = [file for file in (out_file, attention_file) if file]
+    inputs = [Folder.at(run) / MODEL, *([Folder.at(nodes)] if isinstance(nodes, str | PathLike) else [])]
+    for file in files:
+        file.check_replaceable(overwrite, inputs)
     local = None if on_cluster(cluster) else plan_locally(cluster)
     opened, source = _open(trained, graph)
     model = trained.model()
@@ -107,8 +113,12 @@ def predict(
     with _explaining_storage():
         if local and local.workers == 1:
             with using_threads(local.threads):
-                return work(job, opened, Group(device=torch.device("cuda" if local.use_gpu else "cpu")))
-        return _on_workers(job, source, is_remote=local is None)
+                table = work(job, opened, Group(device=torch.device("cuda" if local.use_gpu else "cpu")))
+        else:
+            table = _on_workers(job, source, is_remote=local is None)
+    for file in files:
+        file.keep_receipt()
+    return table
 
 
 def _cluster(overrides: Overrides) -> ClusterConfig:
@@ -137,21 +147,15 @@ def _explained_layers(
 
 
 def _files(
-    trained: Trained, out: Location | None, attention: Location | None, exact_text: bool, overwrite: bool
+    trained: Trained, out: Location | None, attention: Location | None, exact_text: bool
 ) -> list[TableFile | None]:
     separator = (trained.info.encoding or {}).get("target", {}).get("separator") or ";"
     files = [
-        None if place is None else TableFile.at(place, exact_text, separator) for place in (out, attention)
+        None if place is None else TableFile.at(kind, place, exact_text, separator)
+        for kind, place in (("predictions", out), ("attention", attention))
     ]
-    if files[0] and files[0] == files[1]:
+    if out and attention and lies_in(Folder.at(out), Folder.at(attention)):
         raise InputError("--out and --attention are two tables, and need two files.")
-    for file, first_columns in zip(files, (NODE_COLUMNS, EDGE_COLUMNS), strict=True):
-        if file:
-            try:
-                file.check_replaceable(first_columns, overwrite)
-                Folder.at(file.location).check_writable()
-            except OSError as error:
-                raise InputError(f"Cannot write {file.location}: {error.strerror or error}.") from None
     return files
 
 

@@ -6,19 +6,19 @@ and in a captured step, at the speed of the bus, so no other code knows where an
 
 import math
 
-import psutil
 import torch
 from torch import Tensor
 
 from csa_dist.devices.placement import GIB
 from csa_dist.errors import RunError
+from csa_dist.machine import usable_memory
 
 
 def pinned_empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     size = int(math.prod(shape)) * dtype.itemsize
     if device.type != "cuda" or not size:
         return torch.empty(shape, dtype=dtype, device=device)
-    needed, available = 1 << (size - 1).bit_length(), psutil.virtual_memory().available  # torch rounds up
+    needed, available = 1 << (size - 1).bit_length(), usable_memory()  # torch rounds up
     if needed > available:
         raise RunError(
             f"An array of {size / GIB:.1f} GiB does not fit on the GPU. It needs {needed / GIB:.1f} GiB "

@@ -4,12 +4,12 @@ import errno
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import xxhash
 
-from csa_dist.console import console
+from csa_dist.claim import file_lock
 from csa_dist.errors import InputError, RunError
 
 
@@ -22,26 +22,14 @@ def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
     return [(str(path), (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in paths]
 
 
-@contextmanager
-def locked(entry: Path) -> Iterator[None]:
-    """Hold an entry against other processes. The system frees the lock when its holder dies."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(entry.with_name(f".{entry.name}.lock"))
+def locked(entry: Path) -> AbstractContextManager[object]:
+    """Wait for an entry, and hold it against other processes."""
     try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=2)
-    except Timeout:
-        console.print(f"Waiting for another process that is writing {entry}")
-        lock.acquire()
+        return file_lock(entry.with_name(f".{entry.name}.lock"), entry, wait=True)
     except OSError as error:
         raise InputError(
             f"Cannot write to {entry.parent}: {error.strerror}. Set CSA_DIST_CACHE to a writable folder."
         ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -5,22 +5,19 @@ A GPU's tables overflow into pinned host memory.
 
 import math
 import os
-import resource
 import tempfile
-from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
 from csa_dist.devices.group import Group
 from csa_dist.devices.pinned import pinned_empty
 from csa_dist.devices.placement import RESERVE, free_bytes
+from csa_dist.machine import usable_memory
 from csa_dist.storage import cache_home
 
 ALWAYS_IN_MEMORY = 64 << 20
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def new_tables(rows: int, likes: dict[str, Tensor], group: Group) -> dict[str, Tensor]:
@@ -30,7 +27,7 @@ def new_tables(rows: int, likes: dict[str, Tensor], group: Group) -> dict[str, T
         return {name: like.new_empty(rows, *like.shape[1:]) for name, like in likes.items()}
     # Judged together, since memory counts as used only once it is written. The next layer's tables are alive
     # beside these, and the other workers may share this machine.
-    in_memory = size <= _usable_memory() // (2 * group.size)
+    in_memory = size <= usable_memory() // (2 * group.size)
     return {name: _large_table((rows, *like.shape[1:]), like, in_memory) for name, like in likes.items()}
 
 
@@ -45,12 +42,3 @@ def _large_table(shape: tuple[int, ...], like: Tensor, in_memory: bool) -> Tenso
     with tempfile.TemporaryFile(dir=cache_home()) as file:
         os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error here, not a SIGBUS later
         return torch.from_numpy(np.memmap(file, np.float32, "r+", shape=shape))
-
-
-def _usable_memory() -> int:
-    used, headrooms = psutil.Process().memory_info(), [psutil.virtual_memory().available]
-    if (limit := resource.getrlimit(resource.RLIMIT_DATA)[0]) > 0:
-        headrooms.append(limit - used.data)
-    if CONTAINER_LIMIT.exists() and (text := CONTAINER_LIMIT.read_text().strip()).isdigit():
-        headrooms.append(int(text) - (used.rss - used.shared))
-    return int(min(headrooms))

@@ -3,9 +3,10 @@
 import csv
 import io
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 from pyarrow import csv as arrow_csv
 
 from csa_dist.errors import InputError
+from csa_dist.overwriting import check_replaceable, has_receipt, keep_receipt
 from csa_dist.storage import Folder, Location
 
 SEPARATORS = {".parquet": None, ".pq": None, ".csv": ",", ".tsv": "\t"}
@@ -29,30 +31,27 @@ Piece: TypeAlias = pa.Table | pa.Buffer
 
 @dataclass(frozen=True)
 class TableFile:
+    kind: str  # of table: predictions or attention
     location: str
     separator: str | None  # None for Parquet
     exact_text: bool = False
     label_separator: str = ";"
 
     @classmethod
-    def at(cls, location: Location, exact_text: bool, label_separator: str) -> "TableFile":
+    def at(cls, kind: str, location: Location, exact_text: bool, label_separator: str) -> "TableFile":
         file = Folder.at(location)
         ending = posixpath.splitext(file.path)[1].lower()
         if ending not in SEPARATORS:
             raise InputError(f"The format is chosen by the ending: end {location} in .parquet, .csv or .tsv.")
-        return cls(str(file), SEPARATORS[ending], exact_text, label_separator)
+        return cls(kind, str(file), SEPARATORS[ending], exact_text, label_separator)
 
-    def check_replaceable(self, first_columns: Sequence[str], overwrite: bool) -> None:
-        """An earlier table of the same kind is replaced without asking. Nothing else of the user's is."""
-        file = Folder.at(self.location)
-        if file.fs.isdir(file.path):
-            raise InputError(f"{file} is a folder. Name a file.")
-        if overwrite or not file.fs.exists(file.path) or not file.fs.size(file.path):
-            return
-        if self._columns(file)[: len(first_columns)] != list(first_columns):
-            raise InputError(
-                f"{file} exists, and predict did not write it. Use another name, or --overwrite."
-            )
+    def check_replaceable(self, overwrite: bool, inputs: Iterable[Folder]) -> None:
+        """An earlier table of the same kind is replaced without asking, unless it was changed since."""
+        check_replaceable(Folder.at(self.location), partial(has_receipt, self.kind), overwrite, inputs)
+
+    def keep_receipt(self) -> None:
+        """Call this once the file is whole, where the command runs, which may not be where it was written."""
+        keep_receipt(self.kind, Folder.at(self.location))
 
     def piece(self, table: pa.Table, is_first: bool) -> Piece:
         if self.separator is None:
@@ -89,15 +88,6 @@ class TableFile:
             finally:
                 for writer in writers:
                     writer.close()
-
-    def _columns(self, file: Folder) -> list[str]:
-        with file.fs.open(file.path, "rb") as stream:
-            if self.separator:
-                return stream.read(256).decode(errors="replace").splitlines()[0].split(self.separator)
-            try:
-                return list(pq.read_schema(stream).names)
-            except pa.ArrowInvalid:
-                return []
 
     def _flattened(self, table: pa.Table) -> pa.Table:
         """Text has no lists: an embedding becomes columns, and a node's labels one cell."""

@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from csa_dist.version import __version__
 
-SIGNATURE = '<meta name="generator" content="csa-dist'
 MOST_ROWS = 500
 
 

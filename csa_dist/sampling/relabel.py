@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from csa_dist.compiling import compiled
 from csa_dist.ops import EMPTY
 
 
@@ -19,7 +19,7 @@ class Relabeller:
         return source_nodes, sources
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _relabel(nodes: np.ndarray, neighbours: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`marks` holds each met node's row plus one, and is all zeros before and after."""
     source_nodes = np.empty(len(nodes) + min(len(neighbours), len(marks)), np.int32)

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from csa_dist.config.schema import SHARDS, ClusterConfig
 from csa_dist.errors import InputError
+from csa_dist.machine import usable_cores
 
 Resources = Mapping[str, float]
 """One machine's amounts, under Ray's names: CPU and GPU."""
@@ -47,16 +47,6 @@ def this_machine() -> Resources:
     import torch
 
     return {"CPU": usable_cores(), "GPU": torch.cuda.device_count()}
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores, int(quota) // int(period)))
-    except (OSError, ValueError):  # no control group, or the quota is "max"
-        return cores
 
 
 def plan_locally(cluster: ClusterConfig) -> Plan:

@@ -1,4 +1,5 @@
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def test_stock_layers_give_the_same_logits(tmp_path, graph, overrides):
         "import csa_dist" not in (code := (tmp_path / "pyg/model.py").read_text())
         and "from csa_dist" not in code
     )
-    model = runpy.run_path(tmp_path / "pyg/model.py")["load"](tmp_path / "pyg/model.safetensors")
+    model = runpy.run_path(f"{tmp_path}/pyg/model.py")["load"](tmp_path / "pyg/model.safetensors")
     assert all(type(conv).__module__.startswith("torch_geometric.") for conv in model.convs)
     assert model.classes == graph.info.classes
     ours = Inference(Trained.read(run).model(), data, np.arange(graph.num_nodes), Group()).logits()
@@ -59,6 +60,19 @@ def test_no_file_of_the_users_is_lost(tmp_path):
         csa_dist.export(run, out=tmp_path)
     assert (tmp_path / "model.py").read_text() == "mine" and not (tmp_path / "model.safetensors").exists()
     assert csa_dist.export(run, out=tmp_path, overwrite=True) == csa_dist.export(run, out=tmp_path)
+
+
+def test_links_are_written_through_but_never_onto_the_run(tmp_path):
+    run, out, deployed = Path(trained(tmp_path, GRAPH)), tmp_path / "pyg", tmp_path / "deployed"
+    out.mkdir()
+    (out / "model.safetensors").symlink_to(deployed)
+    deployed.touch(0o600)
+    csa_dist.export(run, out=out)
+    assert deployed.stat().st_size and deployed.stat().st_mode & 0o777 == 0o600
+    deployed.unlink()
+    deployed.symlink_to(run / "model.safetensors")
+    with pytest.raises(InputError, match="own input"):
+        csa_dist.export(run, out=out, overwrite=True)
 
 
 def test_other_models_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 
 import numpy as np
@@ -195,6 +196,40 @@ def test_only_earlier_predictions_are_replaced_unasked(run, tmp_path, name):
     everyone = out.stat().st_size
     csa_dist.predict(run, out=out, ids=["7"])
     assert out.stat().st_size < everyone
+
+
+@pytest.mark.parametrize("scheme", ["", "memory://"])
+def test_predictions_that_were_edited_are_the_users(run, tmp_path, scheme):
+    folder = Folder.at(f"{scheme}{tmp_path}")
+    for _ in range(2):
+        csa_dist.predict(run, out=f"{folder}/p.csv", ids=["007"])
+    edited = folder.read("p.csv").replace(b"007", b"008")
+    folder.write("p.csv", edited)
+    with pytest.raises(InputError, match="--overwrite"):
+        csa_dist.predict(run, out=f"{folder}/p.csv")
+    assert folder.read("p.csv") == edited
+
+
+@pytest.mark.parametrize(("nodes", "out"), [("p.csv", "p.csv"), ("p.csv", "link.csv"), (".", "p.csv")])
+def test_its_own_input_is_never_replaced(run, tmp_path, nodes, out):
+    csa_dist.predict(run, out=tmp_path / "p.csv", ids=["007"])
+    (tmp_path / "link.csv").symlink_to("p.csv")
+    with pytest.raises(InputError, match="own input"):
+        csa_dist.predict(run, nodes=tmp_path / nodes, out=tmp_path / out, overwrite=True)
+
+
+def test_a_link_and_a_private_mode_survive(run, tmp_path):
+    file, link = tmp_path / "p.csv", tmp_path / "latest.csv"
+    link.symlink_to("p.csv")
+    csa_dist.predict(run, out=link)
+    file.chmod(0o600)
+    csa_dist.predict(run, out=link, ids=["007"])
+    assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o600 and len(rows_of(file)) == 1
+    with pytest.raises(InputError, match="need two files"):
+        csa_dist.predict(run, out=link, attention=file)
+    os.mkfifo(tmp_path / "pipe.csv")
+    with pytest.raises(InputError, match="Name a file"):
+        csa_dist.predict(run, out=tmp_path / "pipe.csv", overwrite=True)
 
 
 @pytest.mark.parametrize("scheme", ["", "memory://"])

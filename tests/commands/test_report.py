@@ -46,10 +46,23 @@ def test_a_run_without_scores_or_csa_has_no_empty_chart(tmp_path):
 
 def test_it_replaces_nothing_but_a_report(run, tmp_path):
     (tmp_path / "mine.html").write_text("mine")
-    with pytest.raises(InputError, match="is not a report"):
+    with pytest.raises(InputError, match="--overwrite"):
         csa_dist.report(run, out=tmp_path / "mine.html")
     with pytest.raises(InputError, match=r"ends in \.html"):
         csa_dist.report(run, out=run / "result.json")
     with pytest.raises(InputError, match="is not a folder that"):
         csa_dist.report(tmp_path)
     assert (tmp_path / "mine.html").read_text() == "mine"
+
+
+def test_a_report_is_replaced_wherever_it_was_moved_but_not_once_it_is_edited(run, tmp_path):
+    page, link = Path(shutil.copy(csa_dist.report(run), tmp_path)), tmp_path / "latest.html"
+    page.chmod(0o600)
+    link.symlink_to(page)
+    csa_dist.report(run, out=link)
+    assert link.is_symlink() and page.stat().st_mode & 0o777 == 0o600
+    page.write_text(page.read_text().replace("<body>", "<body>My notes"))
+    with pytest.raises(InputError, match="--overwrite"):
+        csa_dist.report(run, out=page)
+    assert "My notes" in page.read_text()
+    assert "My notes" not in Path(csa_dist.report(run, out=page, overwrite=True)).read_text()

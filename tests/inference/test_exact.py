@@ -26,7 +26,7 @@ def test_layerwise_logits_match_the_oracle(name, kind, room, monkeypatch):
         monkeypatch.setitem(exact.CHUNK_BYTES, "cpu", 5000)
         monkeypatch.setattr(exact, "KEPT_SLOTS", 0)
         monkeypatch.setattr(outputs, "ALWAYS_IN_MEMORY", 0)
-        monkeypatch.setattr(outputs, "_usable_memory", lambda: 0)
+        monkeypatch.setattr(outputs, "usable_memory", lambda: 0)
     graph = GRAPHS[kind]
     model = Network(tiny_config(*EVERY_MODEL[name]), graph).model
     data = data_of(graph, model)

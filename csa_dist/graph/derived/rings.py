@@ -4,16 +4,18 @@ A node's ring k holds the nodes exactly k hops away. It is kept as its distinct 
 the number of nodes that have it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+
+from csa_dist.compiling import compiled
 
 AT_ONCE = 64
 """Searches that share one pass over the edges, each in its own bit."""
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled = partial(compiled, error_model="numpy")
 
 
 class Rings(NamedTuple):

@@ -1,6 +1,5 @@
 """Opening a prepared graph as memory maps. Kernels trust its arrays, so they are checked here."""
 
-import hashlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph.cache import drafted, explaining_full_disk, file_states, key_of, locked
@@ -24,6 +22,15 @@ def open_graph(location: Location) -> Graph:
     """Map a prepared graph read-only. A remote one is first fetched, once for the whole machine."""
     folder = Folder.at(location)
     manifest = read_manifest(folder)
+    try:
+        return _open(folder, manifest)
+    except (InputError, RunError, FileNotFoundError):
+        if read_manifest(folder) == manifest:
+            raise
+    return open_graph(location)  # it was replaced meanwhile
+
+
+def _open(folder: Folder, manifest: Manifest) -> Graph:
     if folder.is_local:
         return _open_local(Path(folder.path), manifest, folder)
     copy = cache_home() / "fetched" / key_of([file.xxh128 for file in manifest.files.values()])
@@ -62,13 +69,13 @@ def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
             raise damaged(origin, f"{file.name} {cause}: it has {size:,} bytes, not {file.size:,}")
 
     state = key_of(manifest.model_dump_json(), file_states(path / file.name for file in files))
-    receipt = cache_home() / "verified" / state
     large = sum(file.size for file in files) > ALWAYS_VERIFY_BYTES
-    if large and receipt.exists():
+    if large and (receipt := cache_home() / "verified" / state).exists():
         return _map(path, manifest)
 
     with ThreadPoolExecutor() as pool:
-        for file, checksum in zip(files, pool.map(_checksum, [path / f.name for f in files]), strict=True):
+        checksums = pool.map(Folder.checksum, [Folder.at(path) / file.name for file in files])
+        for file, checksum in zip(files, checksums, strict=True):
             if checksum != file.xxh128:
                 raise damaged(origin, f"{file.name} does not match its checksum")
     try:
@@ -83,11 +90,6 @@ def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
             receipt.parent.mkdir(parents=True, exist_ok=True)
             receipt.touch()
     return graph
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _map(path: Path, manifest: Manifest) -> Graph:

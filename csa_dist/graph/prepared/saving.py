@@ -3,13 +3,14 @@
 import io
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
+from csa_dist.claim import claimed
+from csa_dist.drafts import drafted_name
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph.cache import explaining_full_disk
 from csa_dist.graph.graph import Graph
@@ -17,7 +18,6 @@ from csa_dist.graph.prepared.manifest import FILE_PATTERN, MANIFEST, Manifest, S
 from csa_dist.storage import Folder, Location
 
 PIECE = 64 << 20
-DRAFT_PATTERN = r"^\.[\w.-]+\.[0-9a-f]{32}\.partial$"
 
 
 def save_graph(graph: Graph, location: Location, *, overwrite: bool = False) -> str:
@@ -25,24 +25,31 @@ def save_graph(graph: Graph, location: Location, *, overwrite: bool = False) -> 
 
     The folder must be new, empty, or hold a prepared graph; a different one is replaced only with
     `overwrite`. No other file is touched, and an interrupted save leaves the earlier graph whole.
+    Saves to one folder take turns.
     """
     folder = Folder.at(location)
-    earlier = check_destination(folder)
+    check_destination(folder)  # before a lock is left there
     contents = dict(_serialised(graph))
     files = {field: _describe(field, pieces) for field, pieces in contents.items()}
     manifest = Manifest(info=graph.info, files=files)
-    if earlier and not overwrite and _identity(earlier) != _identity(manifest):
-        raise InputError(
-            f"{folder} already holds a different graph. Choose another --out, or add --overwrite."
+    with claimed(folder, wait=True), explaining_full_disk(folder):
+        earlier = check_destination(folder)
+        if earlier and not overwrite and _identity(earlier) != _identity(manifest):
+            raise InputError(
+                f"{folder} already holds a different graph. Choose another --out, or add --overwrite."
+            )
+        before: dict[str, str] = (
+            {field: file.name for field, file in earlier.files.items()} if earlier else {}
         )
-    with explaining_full_disk(folder):
+        for name in folder.names():
+            if re.match(FILE_PATTERN, drafted_name(name) or "") or drafted_name(name) == MANIFEST:
+                folder.remove(name)  # under the claim, its writer is dead
         for field, pieces in contents.items():
-            _write(folder, files[field].name, pieces)
+            _write(folder, files[field].name, pieces, like=before.get(field, MANIFEST))
         folder.write(MANIFEST, manifest.model_dump_json(indent=1))
-    current = {file.name for file in files.values()}
-    for name in folder.names():
-        if _is_ours(name) and name not in current:
-            folder.remove(name)
+        for name in set(folder.names()) - {file.name for file in files.values()}:
+            if name in before.values() or _is_ours(folder, name):
+                folder.remove(name)
     return str(folder)
 
 
@@ -64,15 +71,19 @@ def check_destination(folder: Folder) -> Manifest | None:
             return read_manifest(folder)
         except InputError as error:
             raise InputError(f"{error}\nIt is left as it is. Choose another --out, or remove it.") from error
-    if others := [name for name in names if not _is_ours(name) and not name.startswith(".")]:
+    if others := [name for name in names if not name.startswith(".") and not _is_ours(folder, name)]:
         raise InputError(
             f"{folder} holds other files, such as {others[0]}. Give --out a new or empty folder."
         )
     return None
 
 
-def _is_ours(name: str) -> bool:
-    return bool(re.match(FILE_PATTERN, name) or re.match(DRAFT_PATTERN, name))
+def _is_ours(folder: Folder, name: str) -> bool:
+    """Whether a file is an array that a save left behind: such a file's name holds its checksum."""
+    try:
+        return bool(re.match(FILE_PATTERN, name)) and (folder / name).checksum()[:16] in name
+    except FileNotFoundError:  # a rival save has just removed it
+        return True
 
 
 def _identity(manifest: Manifest) -> tuple[object, ...]:
@@ -105,23 +116,12 @@ def _describe(field: str, pieces: list[memoryview]) -> StoredFile:
     return StoredFile(name=name, size=sum(map(len, pieces)), xxh128=digest.hexdigest())
 
 
-def _write(folder: Folder, name: str, pieces: list[memoryview]) -> None:
-    if not folder.is_local:
-        try:
-            # Without the transaction, an interruption would publish the part written so far.
-            with folder.fs.transaction, folder.fs.open(folder.file(name), "wb") as remote:
-                for piece in pieces:
-                    remote.write(piece)
-        except Exception as error:  # each file system has errors of its own
-            raise RunError(f"Could not write to {folder}: {error!r}") from error
-        return
-    draft = Path(folder.file(f".{name}.{uuid.uuid4().hex}.partial"))
-    draft.parent.mkdir(parents=True, exist_ok=True)
+def _write(folder: Folder, name: str, pieces: list[memoryview], like: str) -> None:
     try:
-        with draft.open("wb") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(folder.file(name))
-    finally:
-        draft.unlink(missing_ok=True)
+        with folder.writing(name, like) as file:
+            for piece in pieces:
+                file.write(piece)
+    except Exception as error:  # each remote file system has errors of its own
+        if folder.is_local:
+            raise
+        raise RunError(f"Could not write to {folder}: {error!r}") from error

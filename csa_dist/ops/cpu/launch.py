@@ -11,11 +11,13 @@ import torch  # before Numba starts its threads, so that both use torch's OpenMP
 from numba import njit
 from torch import Tensor
 
+from csa_dist.compiling import compiled
+
 APART = 16
 """Threads that each keep a running sum use rows this far apart, so that they share no cache line."""
 
 # Only multiply-add fusion: the other fast-math liberties would let a NaN vanish unnoticed.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
 
 _SOURCES = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
@@ -23,12 +25,14 @@ _SOURCES = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file_
 def _cached(function: Callable[..., Any], parallel: bool) -> Any:
     """Numba's cache watches a kernel's own file, and would outlive a change to what it inlines."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return njit(function, parallel=parallel, cache=True, **_OPTIONS)
+    return compiled(function, parallel=parallel, **_OPTIONS)
 
 
 threaded, serial = partial(_cached, parallel=True), partial(_cached, parallel=False)
 # These allocate nothing, so they can do without reference counts, which threads would fight over.
-inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+inlined = njit(
+    forceinline=True, nogil=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+)
 
 
 def array(tensor: Tensor) -> np.ndarray:

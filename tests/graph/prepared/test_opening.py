@@ -9,6 +9,7 @@ import pytest
 from csa_dist import InputError
 from csa_dist.graph import open_graph, read_info, save_graph
 from csa_dist.graph.prepared import opening
+from csa_dist.storage import Folder
 
 OPEN = "import sys; from csa_dist.graph import open_graph; print(open_graph(sys.argv[1]).num_nodes)"
 
@@ -66,9 +67,9 @@ def test_neighbours_out_of_range_are_refused_despite_good_checksums(small_graph,
 
 
 def test_a_large_graph_is_verified_once_until_it_changes(small_graph, tmp_path, monkeypatch):
-    checked, checksum = [], opening._checksum
+    checked, checksum = [], Folder.checksum
     monkeypatch.setattr(opening, "ALWAYS_VERIFY_BYTES", 0)
-    monkeypatch.setattr(opening, "_checksum", lambda path: checked.append(path) or checksum(path))
+    monkeypatch.setattr(Folder, "checksum", lambda path: checked.append(path) or checksum(path))
     save_graph(small_graph, tmp_path)
     open_graph(tmp_path), open_graph(tmp_path)
     assert len(checked) == len(small_graph.arrays())
