@@ -1,5 +1,7 @@
 """Splits as rows of `Part`: from a source's node lists or masks, or drawn at random."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from csa_dist.errors import InputError
@@ -41,6 +43,16 @@ def split_from_masks(num_nodes: int, train: np.ndarray, valid: np.ndarray, test:
         if mask.shape != (num_nodes,) or not np.isin(mask, (0, 1)).all():
             raise InputError(f"The {name} mask must hold True or False for each of the {num_nodes:,} nodes.")
     return split_from_nodes(num_nodes, np.flatnonzero(train), np.flatnonzero(valid), np.flatnonzero(test))
+
+
+def hold_out_validation(splits: np.ndarray, targets: np.ndarray, task: Task, seed: int) -> Iterator[str]:
+    """Where a split has no validation nodes, take a fifth of its training nodes, and say so."""
+    for index, split in enumerate(splits):
+        if not (split == Part.VALID).any() and len(training := np.flatnonzero(split == Part.TRAIN)):
+            held_out = training[stratified_split(targets[training], seed, task=task) == Part.VALID]
+            split[held_out] = Part.VALID
+            if len(held_out):
+                yield f"Split {index} has no validation nodes: held out {len(held_out):,} training node(s)."
 
 
 def stratified_split(

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from csa_dist.errors import InputError
-
-UNLABELLED = (-1, -100)
+from csa_dist.tasks.classification import UNLABELLED_MARKS
 
 
 def as_tensor(name: str, given: Any, device: torch.device) -> Tensor:
@@ -61,7 +60,7 @@ def known_labels(labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
     if labels.shape[1:] not in ((), (classes,)):
         raise InputError(f"labels must be class numbers, or rows of {classes} zeros and ones.")
     labels = labels.float()
-    missing = labels.isnan() | torch.isin(labels, labels.new_tensor(UNLABELLED))
+    missing = labels.isnan() | torch.isin(labels, labels.new_tensor(UNLABELLED_MARKS))
     fits = (labels >= 0) & (labels <= 1 if labels.dim() == 2 else (labels < classes) & (labels % 1 == 0))
     if not (fits | missing).all():
         raise InputError(

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 UNLABELLED = -1
+UNLABELLED_MARKS = (UNLABELLED, -100)
+"""What arrays of labels may hold for none, beside NaN. The second is torch's `ignore_index`."""
 MAX_CLASSES = 10_000
 
 
@@ -63,11 +65,13 @@ class Classification(Task):
 
 
 def whole_labels(values: np.ndarray, highest: int) -> np.ndarray:
-    """Numbers from -1 to `highest`, with -1 for NaN."""
+    """Numbers from -1 to `highest`, with -1 for every mark of no label."""
     if values.dtype.kind not in "biuf":
         raise InputError(
             "Labels must be class numbers of shape [nodes], or 0 and 1 of shape [nodes, classes]."
         )
+    if values.dtype.kind in "if":
+        values = np.where(np.isin(values, UNLABELLED_MARKS), UNLABELLED, values)
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), UNLABELLED, values)
         if (values != np.floor(values)).any():

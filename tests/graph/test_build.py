@@ -42,10 +42,23 @@ def test_the_fingerprint_follows_the_graph_and_not_its_listing():
 
 def test_unlabelled_nodes_leave_the_splits_and_the_arguments_are_unchanged():
     splits = np.array([[1, 1, 2, 3]], np.uint8)
-    graph = build(labels=np.array([0, np.nan, 1, -1]), splits=splits)
+    graph = build(labels=np.array([0, np.nan, 1, -100]), splits=splits)
     assert (graph.info.task, graph.labels.tolist()) == ("binary", [0, -1, 1, -1])
     assert graph.splits.tolist() == [[Part.TRAIN, Part.UNUSED, Part.VALID, Part.UNUSED]]
     assert splits.tolist() == [[1, 1, 2, 3]]
+
+
+def test_a_split_with_no_validation_nodes_gets_a_fifth_of_each_class_by_the_seed():
+    given = {
+        "features": None,
+        "labels": np.arange(60) % 2,
+        "splits": np.repeat([Part.TRAIN, Part.TEST], [50, 10]),
+    }
+    graph, other = build(**given), build(**given, seed=1)
+    assert graph.info.split_sizes == other.info.split_sizes == [(40, 10, 10)]
+    assert graph.labels[graph.nodes_in(Part.VALID, 0)].sum() == 5
+    assert not np.array_equal(graph.splits, other.splits)
+    assert build(**given, for_training=False).info.split_sizes == [(50, 0, 10)]
 
 
 def test_multilabel():

@@ -44,7 +44,9 @@ def test_several_classes_under_each_metric(tmp_path, metric):
 @pytest.mark.parametrize(("no", "yes"), [("ok", "fraud"), ("False", "True"), (-1, 1)])
 def test_two_classes_keep_their_names_and_a_separable_one_is_predicted(tmp_path, no, yes):
     is_yes = np.asarray(NODES["age"]) > 65
-    nodes = labelled([yes if each else no for each in is_yes]).append_column("old", pa.array(is_yes))
+    nodes = labelled([yes if each else no for each in is_yes]).append_column(
+        "old", pa.array(is_yes + np.linspace(0, 0.01, len(is_yes)))
+    )
     run, result = trained(tmp_path, nodes, EDGES, "y", {"train.epochs": 60})
     table, rows = held_out(run)
     assert (result.metric, result.test) == ("roc_auc", 1.0)

@@ -84,6 +84,8 @@ def test_sampled_validation_is_exact_when_the_fanout_covers_every_neighbour():
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_graph_with_no_edges_and_only_training_nodes_trains(name, batching):
     roles = np.full((1, 9), Part.TRAIN, np.uint8)
-    graph = build_graph(np.empty((2, 0), int), np.eye(9, dtype=np.float32), np.arange(9) % 2, roles)
+    graph = build_graph(
+        np.empty((2, 0), int), np.eye(9, dtype=np.float32), np.arange(9) % 2, roles, for_training=False
+    )
     result = trained(graph, *EVERY_MODEL[name], *batching, "csa.layers=1,2").finish()
     assert np.isfinite(result.final_loss) and result.valid is None and result.test is None

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from csa_dist.errors import InputError
 from csa_dist.graph.build import build_graph
+from csa_dist.graph.classes import classes_in_no_split
 from csa_dist.graph.graph import Graph, Part
 from csa_dist.graph.splits import labelled_nodes, stratified_split
 from csa_dist.graph.tables import user_splits
@@ -36,6 +37,11 @@ def read_tables(nodes: Any, edges: Any, options: TableOptions, name: str = "tabl
     target, labels, label_columns = _labels(table, options, like, notes)
     rest = table.table.drop_columns(list({*dropped, *label_columns}))
     splits, split_columns = _splits(table, rest, labels, options, notes)
+    if not like and (unsplit := [target.classes[c] for c in classes_in_no_split(labels, splits)]):
+        notes.append(f"Took {quoted(unsplit)} for no label: it is in no split.")
+        target, labels, _ = _labels(
+            table, replace(options, unlabelled=(*options.unlabelled, *unsplit)), None, []
+        )
     rest = rest.select([column for column in rest.column_names if column not in split_columns])
 
     edge_list = read_edges(edges, table.ids, options, like.edge_types if like else None, notes)
@@ -78,6 +84,8 @@ def read_tables(nodes: Any, edges: Any, options: TableOptions, name: str = "tabl
         ids=ids,
         encoding=encoding.model_dump(mode="json"),
         notes=notes,
+        seed=options.seed,
+        feature_columns=[encoder.column for encoder in encoding.features for _ in range(encoder.width)],
         for_training=like is None,
     )
 
@@ -153,15 +161,6 @@ def _splits(
     else:
         notes.append(f"No split was given: drew a stratified 60/20/20 one with seed {options.seed}.")
         return stratified_split(labels, options.seed), columns
-    for index, split in enumerate(splits if options.like is None else ()):
-        if not (split == Part.VALID).any():
-            training = np.flatnonzero(split == Part.TRAIN)
-            held_out = training[stratified_split(labels[training], options.seed) == Part.VALID]
-            split[held_out] = Part.VALID
-            notes.append(
-                f"Split {index} has no validation nodes: "
-                f"held out {len(held_out):,} training node(s) for that."
-            )
     return splits, columns
 
 
