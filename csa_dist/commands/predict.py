@@ -168,7 +168,7 @@ def _open(trained: Trained, graph: Location | Any) -> tuple[Graph, GraphSource]:
                 "it is gone, changed, or on storage that only you should name. Give a graph with --graph."
             )
     else:
-        data = DataConfig(source=ensure_prepared(graph))
+        data = DataConfig(source=ensure_prepared(graph, like=trained.info))
     location = ensure_prepared(data.source, data.root)
     opened = open_graph(location)
     trained.check_fits(opened.info)
@@ -180,6 +180,8 @@ def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndar
     """A model with label input needs the training labels. A newer graph that marks none gets them by id."""
     if not trained.config.model.label_share or len(graph.nodes_in(Part.TRAIN, split)):
         return None
+    if graph.ids is None:
+        raise InputError("This model takes training labels as input. Give the graph its y and train_mask.")
     data = trained.training_graph()
     if data is None:
         raise InputError(

@@ -106,9 +106,9 @@ def _locations(parameters: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _is_data_set(name: str) -> bool:
     if not Path(name).exists():
         return True
-    from csa_dist.graph.sources import NAMES  # slow to import
+    from csa_dist.graph.datasets.catalogue import data_set_name  # slow to import
 
-    return name.lower().replace("_", "-") in NAMES
+    return data_set_name(name) is not None
 
 
 def _refuse_relative(name: str, location: str) -> None:

@@ -54,7 +54,10 @@ def without_idle_classes(
 
 def numbered_like(values: np.ndarray, like: GraphInfo, notes: list[str]) -> np.ndarray:
     """Labels that came with no names, under the class numbers of a model's training graph."""
-    if not issubclass(task_class(like.task), Multiclass) or values.dtype.kind not in "biuf":
+    task = task_class(like.task)(names=like.classes)
+    if not isinstance(task, Multiclass) and values.ndim == 1 and task.width > 1 and _is_mark(values).all():
+        return np.full((len(values), task.width), np.nan)
+    if not isinstance(task, Multiclass) or values.dtype.kind not in "biuf":
         return values
     if values.ndim == 2 and values.shape[1] > 1:
         values = np.where(np.count_nonzero(values == 1, axis=1) == 1, values.argmax(1), np.nan)

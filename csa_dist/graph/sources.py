@@ -10,22 +10,21 @@ from typing import Any
 from csa_dist.console import console
 from csa_dist.errors import InputError, suggest
 from csa_dist.graph.cache import drafted, file_states, key_of, locked
-from csa_dist.graph.datasets.catalogue import DATA_SETS, Layout, obtain
+from csa_dist.graph.datasets.catalogue import DATA_SETS, NAMES, Layout, data_set_name, obtain
 from csa_dist.graph.datasets.crocodile import read_crocodile
 from csa_dist.graph.datasets.geom_gcn import read_geom_gcn
 from csa_dist.graph.datasets.planetoid import read_planetoid
 from csa_dist.graph.datasets.synthetic import synthetic_graph
-from csa_dist.graph.graph import Graph
+from csa_dist.graph.graph import Graph, GraphInfo
 from csa_dist.graph.objects.pyg_data import read_data
 from csa_dist.graph.prepared.manifest import MANIFEST, VERSION, read_manifest
 from csa_dist.graph.prepared.opening import open_graph
 from csa_dist.graph.prepared.saving import save_graph
+from csa_dist.import_paths import is_import_path
 from csa_dist.storage import Folder, Location, cache_home
 
-IMPORTERS_VERSION = 2
+IMPORTERS_VERSION = 3
 """Raise this when an importer or the generator gives other arrays, so that cached graphs are made anew."""
-
-NAMES = ("demo", *DATA_SETS)
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,19 @@ class _Unprepared:
     read: Callable[[], Graph]
 
 
-def ensure_prepared(source: Location | Any, root: Location | None = None) -> str:
+def ensure_prepared(
+    source: Location | Any, root: Location | None = None, like: GraphInfo | None = None
+) -> str:
     """The absolute path or URL of `source` as a prepared graph, which is made in the cache if need be.
 
     Args:
-        source: A data set's name, a folder in OGB's raw layout, a prepared graph, or a PyG `Data` object.
+        source: A data set's name, a folder in OGB's raw layout, a prepared graph, a PyG `Data` object, or
+            a PyG or OGB data set of one graph.
         root: Where named data sets are found or downloaded to. It may be read-only.
+        like: The training graph of a model that is to predict on `source`. An object or a folder in OGB's
+            layout takes its classes and direction.
     """
-    found = _resolve(source, root, directed=False)
+    found = _resolve(source, root, directed=False, like=like)
     if isinstance(found, Folder):
         read_manifest(found)
         return str(found)
@@ -71,12 +75,17 @@ def _opens(entry: Path) -> bool:
     return True
 
 
-def _resolve(source: Location | Any, root: Location | None, directed: bool) -> Folder | _Unprepared:
+def _resolve(
+    source: Location | Any, root: Location | None, directed: bool, like: GraphInfo | None = None
+) -> Folder | _Unprepared:
+    if like and (like.encoding or is_import_path(like.task)):  # no such source could fit it
+        like = None
     if not isinstance(source, str | os.PathLike):
-        graph = source if isinstance(source, Graph) else read_data(source, directed)
-        return _Unprepared("data", graph.info.fingerprint, lambda: graph)
+        graph = source if isinstance(source, Graph) else read_data(source, directed, like)
+        ids = None if graph.ids is None else graph.ids.to_pylist()
+        return _Unprepared("data", (graph.info.model_dump_json(), ids), lambda: graph)
     folder = Folder.at(source)
-    name = os.fspath(source).strip().lower().replace("_", "-")
+    name = data_set_name(source)
     path = Path(folder.path)
     # A graph that the user prepared here outranks a name; any other folder, such as a run's, does not.
     if not folder.is_local or (path / MANIFEST).is_file():
@@ -84,10 +93,10 @@ def _resolve(source: Location | Any, root: Location | None, directed: bool) -> F
     elif name == "demo":
         found = _Unprepared(name, None, synthetic_graph)
     elif _is_ogb(path):
-        return _from_files("ogb", path.resolve(), path.name, directed)
-    elif name in DATA_SETS:
+        return _from_files("ogb", path.resolve(), path.name, directed, like)
+    elif name:
         if DATA_SETS[name].layout == "ogb":
-            return _from_files("ogb", obtain(name, root), name, directed)
+            return _from_files("ogb", obtain(name, root), name, directed, like)
         found = _from_files(DATA_SETS[name].layout, obtain(name, root), name, False)
     else:
         raise _unknown(os.fspath(source), path)
@@ -100,23 +109,26 @@ def _is_ogb(path: Path) -> bool:
     return any((path / "raw").glob("*.csv*"))
 
 
-def _from_files(layout: Layout, folder: Path, name: str, directed: bool) -> _Unprepared:
+def _from_files(
+    layout: Layout, folder: Path, name: str, directed: bool, like: GraphInfo | None = None
+) -> _Unprepared:
     patterns = ("raw/*", "split/*/*") if layout == "ogb" else ("*",)
     files = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
     readers: dict[Layout, Callable[[Path, str], Graph]] = {
-        "ogb": partial(_read_ogb, directed=directed),
+        "ogb": partial(_read_ogb, directed=directed, like=like),
         "planetoid": read_planetoid,
         "geom-gcn": read_geom_gcn,
         "actor": partial(read_geom_gcn, word_lists=True),
         "crocodile": read_crocodile,
     }
-    return _Unprepared(name, file_states(files), partial(readers[layout], folder, name))
+    state = file_states(files), like and (like.task, like.classes, like.directed)
+    return _Unprepared(name, state, partial(readers[layout], folder, name))
 
 
-def _read_ogb(folder: Path, name: str, directed: bool) -> Graph:
+def _read_ogb(folder: Path, name: str, directed: bool, like: GraphInfo | None) -> Graph:
     from csa_dist.graph.datasets.ogb import read_ogb  # pyarrow is slow to import, and a warm call needs none
 
-    return read_ogb(folder, name, directed)
+    return read_ogb(folder, name, directed, like)
 
 
 def _unknown(source: str, path: Path) -> InputError:

@@ -14,7 +14,7 @@ from csa_dist.config import Config
 from csa_dist.config.schema import DataConfig
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, GraphInfo, read_info
-from csa_dist.graph.sources import NAMES
+from csa_dist.graph.datasets.catalogue import data_set_name
 from csa_dist.models import AttentionModel, Shape, model_class
 from csa_dist.quoting import quoted
 from csa_dist.run.folder import MODEL, RESULT, RunFolder
@@ -69,8 +69,8 @@ class Trained:
 
     def training_graph(self) -> DataConfig | None:
         """Where the graph that the run was trained on can still be had."""
-        name, root = self.config.data.source.strip().lower().replace("_", "-"), self.config.data.root
-        is_cached_data_set = name in NAMES and Path(self.graph_location).name.startswith(f"{name}-")
+        name, root = data_set_name(self.config.data.source) or "", self.config.data.root
+        is_cached_data_set = name and Path(self.graph_location).name.startswith(f"{name}-")
         by_name = DataConfig(source=name, root=root if root and Path(root).is_dir() else None)
         if is_cached_data_set and (by_name.root or not root):
             return by_name  # each machine has a cache of its own

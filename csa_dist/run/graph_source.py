@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from csa_dist.config.schema import DataConfig
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, ensure_prepared, open_graph
-from csa_dist.graph.sources import NAMES
+from csa_dist.graph.datasets.catalogue import NAMES, data_set_name
 from csa_dist.storage import Folder
 
 
@@ -21,11 +21,8 @@ class GraphSource:
     def of(cls, data: DataConfig, prepared: str, graph: Graph) -> "GraphSource":
         """`prepared` is what `ensure_prepared` gave for `data`."""
         absolute = str(Folder.at(data.source))
-        name = data.source.strip().lower().replace("_", "-")
-        is_name = name in NAMES and absolute != prepared
-        return cls(
-            name if is_name else absolute, data.root and str(Folder.at(data.root)), graph.info.fingerprint
-        )
+        name = data_set_name(data.source) if absolute != prepared else None
+        return cls(name or absolute, data.root and str(Folder.at(data.root)), graph.info.fingerprint)
 
     @property
     def locations(self) -> list[str]:

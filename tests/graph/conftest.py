@@ -1,5 +1,7 @@
 import gzip
+import io
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -46,10 +48,25 @@ def write_ogb(tmp_path):
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.server.statuses:
+            return self.send_error(self.server.statuses.pop())
+        if not (self.server.ranges and (wanted := self.headers["Range"])):
+            return super().do_GET()
+        content = (self.server.folder / self.path[1:]).read_bytes()
+        start = int(wanted.removeprefix("bytes=").partition("-")[0])
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.send_header("Content-Length", str(len(content) - start))
+        self.end_headers()
+        self.server.resumed_at.append(start)
+        self.copyfile(io.BytesIO(content[start:]), self.wfile)
+
     def copyfile(self, source, destination):
         self.server.served.append(self.path)
         content = source.read()
-        destination.write(content[: len(content) // 2] if self.server.cuts else content)
+        with suppress(ConnectionError):
+            destination.write(content[: len(content) // 2] if self.server.cuts else content)
 
     def log_message(self, *_):
         pass
@@ -57,17 +74,17 @@ class Handler(SimpleHTTPRequestHandler):
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Serves `server.folder` on loopback. With `server.cuts`, it hangs up halfway through each file."""
+    """Serves `server.folder` on loopback. With `server.cuts`, it hangs up halfway through each file.
+
+    With `server.ranges` it can resume, and it first answers with the errors in `server.statuses`.
+    """
+    monkeypatch.setattr("csa_dist.graph.datasets.download.FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     folder = tmp_path / "served"
     folder.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as http:
-        http.folder, http.url, http.served, http.cuts = (
-            folder,
-            f"http://127.0.0.1:{http.server_port}",
-            [],
-            False,
-        )
+        http.folder, http.url, http.served = folder, f"http://127.0.0.1:{http.server_port}", []
+        http.cuts, http.ranges, http.resumed_at, http.statuses = False, False, [], []
         threading.Thread(target=http.serve_forever, args=(0.01,)).start()
         yield http
         http.shutdown()

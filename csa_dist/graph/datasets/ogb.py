@@ -10,33 +10,61 @@ from pyarrow import csv
 
 from csa_dist.errors import InputError
 from csa_dist.graph.build import MAX_NODES, build_graph
-from csa_dist.graph.graph import Graph
+from csa_dist.graph.graph import Graph, GraphInfo
 from csa_dist.graph.splits import split_from_nodes
+from csa_dist.quoting import quoted
 
 BLOCK_BYTES = 4 << 20
+RAW = ("num-node-list", "num-edge-list", "edge", "node-label", "node-feat")
+PARTS = ("train", "valid", "test")
 
 
-def read_ogb(folder: Path, name: str, directed: bool = False) -> Graph:
+def read_ogb(folder: Path, name: str, directed: bool = False, like: GraphInfo | None = None) -> Graph:
     """Read a node-property data set. Each folder under split/ becomes a split, in order of name."""
     raw = folder / "raw"
-    count_files = [_find(raw, stem) for stem in ("num-node-list", "num-edge-list")]
-    edge_file, feature_file, label_file = (_find(raw, stem) for stem in ("edge", "node-feat", "node-label"))
+    *count_files, edge_file, label_file = (_find(raw, stem) for stem in RAW[:-1])
+    others = _others(raw, RAW)
+    misnamed = [other for other in others if "feat" in other.lower() and "edge" not in other.lower()]
+    feature_file = _find_optional(raw, "node-feat", misnamed)
     num_nodes, num_edges = map(_read_count, count_files)
     if num_nodes > MAX_NODES:
         raise InputError(f"{count_files[0]} gives {num_nodes:,} nodes, and the limit is {MAX_NODES:,}.")
     labels = _read_rows(label_file, np.float32, num_nodes, count_files[0])
     splits = _read_splits(folder / "split", num_nodes)
     with ThreadPoolExecutor(2) as pool:  # gzip is serial, so the two large files are read side by side
-        features = pool.submit(_read_rows, feature_file, np.float32, num_nodes, count_files[0])
+        features = feature_file and pool.submit(
+            _read_rows, feature_file, np.float32, num_nodes, count_files[0]
+        )
         edges = _read_rows(edge_file, np.int32, num_edges, count_files[1], width=2)
-        return build_graph(edges.T, features.result(), labels, splits, name=name, directed=directed)
+        return build_graph(
+            edges.T,
+            features.result() if features else None,
+            labels,
+            splits,
+            name=name,
+            directed=directed,
+            notes=[f"Left out {quoted(others)}."] if others else [],
+            like=like,
+        )
 
 
 def _find(folder: Path, stem: str) -> Path:
-    for name in (f"{stem}.csv.gz", f"{stem}.csv"):
-        if (folder / name).is_file():
-            return folder / name
+    if found := _find_optional(folder, stem, []):
+        return found
     raise InputError(f"{folder / stem}.csv.gz is missing. OGB's layout needs it.")
+
+
+def _find_optional(folder: Path, stem: str, misnamed: list[str]) -> Path | None:
+    """A file may be absent only if nothing there could be it under another name."""
+    found = next((path for end in (".csv.gz", ".csv") if (path := folder / f"{stem}{end}").is_file()), None)
+    if misnamed and not found:
+        raise InputError(f"{folder / stem}.csv.gz is missing. If {misnamed[0]} is meant, give it that name.")
+    return found
+
+
+def _others(folder: Path, stems: tuple[str, ...]) -> list[str]:
+    known = {f"{stem}{end}" for stem in stems for end in (".csv.gz", ".csv")}
+    return sorted(path.name for path in folder.glob("[!.]*") if path.name not in known)
 
 
 def _read_count(path: Path) -> int:
@@ -46,20 +74,18 @@ def _read_count(path: Path) -> int:
     return int(counts[0])
 
 
-def _read_splits(folder: Path, num_nodes: int) -> np.ndarray:
+def _read_splits(folder: Path, num_nodes: int) -> np.ndarray | None:
     folders = sorted(path for path in folder.glob("[!._]*") if path.is_dir())
-    if not folders:
-        raise InputError(
-            f"{folder}/NAME/train.csv.gz is missing. OGB's layout needs it, with valid and test."
-        )
-    return np.stack(
-        [
-            split_from_nodes(
-                num_nodes, *(_read_list(_find(path, part)) for part in ("train", "valid", "test"))
-            )
-            for path in folders
-        ]
-    )
+    if folders:
+        return np.stack([_read_split(path, num_nodes) for path in folders])
+    if any(word in path.name.lower() for path in folder.parent.rglob("*") for word in ("split", "train")):
+        raise InputError(f"{folder}/NAME/train.csv.gz is missing. A split goes there, with valid and test.")
+    return None
+
+
+def _read_split(folder: Path, num_nodes: int) -> np.ndarray:
+    files = [_find(folder, "train"), *(_find_optional(folder, p, _others(folder, PARTS)) for p in PARTS[1:])]
+    return split_from_nodes(num_nodes, *(_read_list(file) if file else np.empty(0, int) for file in files))
 
 
 def _read_list(path: Path) -> np.ndarray:

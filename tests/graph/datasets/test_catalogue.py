@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from dataclasses import replace
 from importlib.metadata import distribution
@@ -36,11 +37,36 @@ def test_downloads_once_into_the_root(arxiv, tmp_path, capsys):
 
 def test_a_download_cut_halfway_leaves_nothing_and_can_be_repeated(arxiv, cache):
     arxiv.cuts = True
-    with pytest.raises(RunError, match="connection was cut"):
+    with pytest.raises(RunError, match="Could not download"):
         ensure_prepared("ogbn-arxiv")
-    assert not [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size]
+    assert not (cache / "downloads/ogbn_arxiv").exists()
     arxiv.cuts = False
     assert read_info(ensure_prepared("ogbn-arxiv")).num_nodes == 5
+    assert not list(cache.rglob("*.download"))
+
+
+def test_geom_gcns_files_come_from_a_commit():
+    urls = [url for each in catalogue.DATA_SETS.values() for url in each.urls if "geom-gcn" in url]
+    assert len(urls) == 9 * 10 + 6 * 2 and all(re.search("/geom-gcn/[0-9a-f]{40}/", url) for url in urls)
+
+
+def test_coras_real_files_pass_their_checksums_and_a_changed_one_does_not(
+    server, shared_data, cache, monkeypatch
+):
+    cora = catalogue.DATA_SETS["cora"]
+    for name in cora.files:
+        shutil.copyfile(shared_data / "pyg" / cora.folder / name, server.folder / name)
+    monkeypatch.setitem(
+        catalogue.DATA_SETS, "cora", replace(cora, urls=[f"{server.url}/{name}" for name in cora.files])
+    )
+    index = server.folder / "ind.cora.test.index"
+    real = index.read_bytes()
+    index.write_bytes(real[::-1])
+    with pytest.raises(RunError, match=r"test\.index: what came does not match its checksum"):
+        ensure_prepared("cora")
+    index.write_bytes(real)
+    assert read_info(ensure_prepared("cora")).num_nodes == 2708
+    assert len(server.served) == len(cora.files) + 1
 
 
 @pytest.mark.parametrize(("content", "message"), [(None, "404"), ("<html>", "not OGB's archive")])

@@ -1,6 +1,13 @@
 import numpy as np
+import pytest
 
+from csa_dist import InputError
 from csa_dist.graph.sources import load_source
+
+
+def test_the_error_says_where_the_file_goes(tmp_path, cache):
+    with pytest.raises(InputError, match=f"crocodile.npz .* in {tmp_path}/crocodile/raw"):
+        load_source("crocodile", tmp_path)
 
 
 def test_traffic_becomes_five_equal_classes(tmp_path):

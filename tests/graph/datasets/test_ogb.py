@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from csa_dist import InputError
 from csa_dist.graph import Part
 from csa_dist.graph.datasets import ogb
 from csa_dist.graph.datasets.ogb import read_ogb
+from csa_dist.graph.structure import structural_features
 
 
 def test_reads_the_layout_in_many_blocks(write_ogb, monkeypatch):
@@ -16,6 +18,27 @@ def test_reads_the_layout_in_many_blocks(write_ogb, monkeypatch):
     assert graph.features.tolist() == [[n + 0.5, n + 1] for n in range(5)]
     assert (graph.labels.tolist(), graph.splits.tolist()) == ([0, 1, 2, -1, 1], [[1, 1, 2, 0, 3]])
     assert read_ogb(write_ogb(), "five", directed=True).neighbours.tolist() == [4, 0, 1]
+
+
+def test_the_layout_of_ogbn_proteins_is_read_as_tables_without_features_are(write_ogb):
+    extras = {"raw/edge-feat": "0.1\n" * 4, "raw/node_species": "7\n" * 5}
+    folder = write_ogb({"raw/node-feat": None, "raw/node-label": "0,1\n1,1\n1,0\n0,0\n0,1\n", **extras})
+    graph = read_ogb(folder, "proteins")
+    assert (graph.info.task, graph.splits.tolist()) == ("multilabel", [[1, 1, 2, 3, 3]])
+    assert np.array_equal(graph.features, structural_features(graph.offsets, graph.neighbours))
+    assert "Left out 'edge-feat.csv.gz', 'node_species.csv.gz'." in graph.info.notes
+
+
+def test_missing_validation_nodes_are_held_out_and_a_missing_split_is_drawn(write_ogb):
+    folder = write_ogb(
+        {"split/time/train": "0\n1\n2\n3\n", "split/time/valid": None, "split/time/test": "4\n"}
+    )
+    assert read_ogb(folder, "five").info.split_sizes == [(3, 1, 1)]
+    shutil.rmtree(folder / "split")
+    assert read_ogb(folder, "five").info.split_sizes == [(3, 2, 0)]
+    (folder / "splits").mkdir()
+    with pytest.raises(InputError, match="A split goes there"):
+        read_ogb(folder, "five")
 
 
 def test_a_real_graph_agrees_with_numpys_parser(shared_data):
@@ -32,8 +55,8 @@ def test_a_real_graph_agrees_with_numpys_parser(shared_data):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"raw/node-feat": None}, r"node-feat\.csv\.gz is missing"),
-        ({"split/time/valid": None}, r"valid\.csv\.gz is missing"),
+        ({"raw/node-feat": None, "raw/node_feat": "1"}, r"node-feat\.csv\.gz is missing"),
+        ({"split/time/valid": None, "split/time/val": "2"}, r"valid\.csv\.gz is missing"),
         ({"raw/num-node-list": "6\n"}, "has 5 rows, but num-node-list.csv.gz says 6"),
         ({"raw/num-edge-list": "3\n"}, "has 4 rows, but num-edge-list.csv.gz says 3"),
         ({"raw/num-edge-list": f"{10**15}\n"}, "has 4 rows"),
