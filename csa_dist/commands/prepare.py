@@ -8,6 +8,7 @@ from typing import Any
 from csa_dist.console import console
 from csa_dist.errors import InputError
 from csa_dist.graph import describe, save_graph
+from csa_dist.graph.objects.networkx_graph import is_networkx, tables_of
 from csa_dist.graph.prepared.saving import check_destination
 from csa_dist.graph.sources import load_source
 from csa_dist.graph.tables import TableOptions, read_tables
@@ -81,6 +82,8 @@ def prepare(
         encoding=encoding,
         like=like,
     )
+    if is_networkx(source) and nodes is None and edges is None:
+        source, (nodes, edges) = None, tables_of(source, directed)
     if not str(out).strip():
         raise InputError("--out needs a folder or URL.")
     folder = Folder.at(out)

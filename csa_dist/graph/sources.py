@@ -16,6 +16,7 @@ from csa_dist.graph.datasets.geom_gcn import read_geom_gcn
 from csa_dist.graph.datasets.planetoid import read_planetoid
 from csa_dist.graph.datasets.synthetic import synthetic_graph
 from csa_dist.graph.graph import Graph, GraphInfo
+from csa_dist.graph.objects.networkx_graph import is_networkx
 from csa_dist.graph.objects.pyg_data import read_data
 from csa_dist.graph.prepared.manifest import MANIFEST, VERSION, read_manifest
 from csa_dist.graph.prepared.opening import open_graph
@@ -80,6 +81,11 @@ def _resolve(
 ) -> Folder | _Unprepared:
     if like and (like.encoding or is_import_path(like.task)):  # no such source could fit it
         like = None
+    if is_networkx(source):
+        raise InputError(
+            "Prepare a networkx graph first, and name its label: csa_dist.prepare(graph, label=ATTRIBUTE, "
+            "out=FOLDER). For a newer one to predict on, give like=RUN in place of the label."
+        )
     if not isinstance(source, str | os.PathLike):
         graph = source if isinstance(source, Graph) else read_data(source, directed, like)
         ids = None if graph.ids is None else graph.ids.to_pylist()
