@@ -5,8 +5,11 @@ from typing import Annotated
 import typer
 
 import csa_dist
+from csa_dist.cli._repeats import RefusingRepeats
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=RefusingRepeats, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 RecipeArgument = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A packaged recipe's name, such as demo, or a YAML file.")

@@ -25,16 +25,27 @@ def prepare(
     directed: Annotated[bool, typer.Option("--directed", help="Do not add each edge's inverse.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another graph at --out.")] = False,
     nodes: Annotated[
-        str | None, _option("Tables", "FILE", "The node table: CSV, TSV, Parquet or a folder of parts.")
+        list[str] | None,
+        _option("Tables", "FILE", "The node table: CSV, Parquet, JSON Lines, Excel or a folder. Repeatable."),
     ] = None,
-    edges: Annotated[str | None, _option("Tables", "FILE", "The edge list, in any of those forms.")] = None,
+    edges: Annotated[
+        list[str] | None, _option("Tables", "FILE", "The edge list, in any of those forms. Repeatable.")
+    ] = None,
     like: Annotated[
-        str | None, _option("Tables", "GRAPH_OR_RUN", "Reuse a training graph's encodings, to predict.")
+        str | None, _option("Tables", "GRAPH_OR_RUN", "Read the tables as a training graph's, to predict.")
+    ] = None,
+    accept_change: Annotated[
+        list[str] | None, _option("Tables", "COLUMN", "With --like, accept its gross change. Repeatable.")
     ] = None,
     decimal: Annotated[
         str | None, _option("Tables", "MARK", "The decimal mark, where 1,234 is ambiguous.")
     ] = None,
-    encoding: Annotated[str, _option("Tables", "NAME", "The text files' encoding, if not UTF-8.")] = "utf-8",
+    date_order: Annotated[
+        str | None, _option("Tables", "ORDER", "dmy or mdy, where 01/02/2024 is ambiguous.")
+    ] = None,
+    encoding: Annotated[
+        str | None, _option("Tables", "NAME", "The text files' encoding, if not UTF-8.")
+    ] = None,
     id: Annotated[
         str | None, _option("Nodes", "COLUMN", "The ids. By default id, or else the first.")
     ] = None,
@@ -55,8 +66,8 @@ def prepare(
     keep_label_case: Annotated[
         bool, _option("Labels", None, "Keep labels apart that differ only in case.", "--keep-label-case")
     ] = False,
-    src: Annotated[str | None, _option("Edges", "COLUMN", "Where edges start. By default the first.")] = None,
-    dst: Annotated[str | None, _option("Edges", "COLUMN", "Where edges end. By default the second.")] = None,
+    src: Annotated[str | None, _option("Edges", "COLUMN", "Where edges start, by name or place.")] = None,
+    dst: Annotated[str | None, _option("Edges", "COLUMN", "Where edges end, by name or place.")] = None,
     edge_type: Annotated[str | None, _option("Edges", "COLUMN", "Each edge's type.")] = None,
     edge_weight: Annotated[str | None, _option("Edges", "COLUMN", "Each edge's weight.")] = None,
     drop_unknown_edges: Annotated[
@@ -71,7 +82,9 @@ def prepare(
             "Splits", "FILE", "A table of ids and such columns, or three of 0/1: train, validation, test."
         ),
     ] = None,
-    seed: Annotated[int, _option("Splits", "N", "The seed of the split drawn when none is given.")] = 0,
+    seed: Annotated[
+        int | None, _option("Splits", "N", "The seed of the split drawn when none is given.")
+    ] = None,
 ) -> None:
     """Turn a data set, or your own node table and edge list, into a prepared graph."""
     given = {name: value for name, value in locals().items() if value is not None}

@@ -17,6 +17,7 @@ from csa_dist.console import console
 from csa_dist.devices.group import Group
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
+from csa_dist.graph.tables.description import description_of
 from csa_dist.import_paths import is_import_path
 from csa_dist.overwriting import lies_in
 from csa_dist.prediction.files import TableFile, looks_like_formula
@@ -149,7 +150,7 @@ def _explained_layers(
 def _files(
     trained: Trained, out: Location | None, attention: Location | None, exact_text: bool
 ) -> list[TableFile | None]:
-    separator = (trained.info.encoding or {}).get("target", {}).get("separator") or ";"
+    separator = (tables.target.separator if (tables := description_of(trained.info)) else None) or ";"
     files = [
         None if place is None else TableFile.at(kind, place, exact_text, separator)
         for kind, place in (("predictions", out), ("attention", attention))

@@ -7,11 +7,14 @@ from typing import Any
 
 from csa_dist.console import console
 from csa_dist.errors import InputError
-from csa_dist.graph import describe, save_graph
+from csa_dist.graph import describe, open_graph, save_graph
 from csa_dist.graph.objects.networkx_graph import is_networkx, tables_of
 from csa_dist.graph.prepared.saving import check_destination
 from csa_dist.graph.sources import load_source
-from csa_dist.graph.tables import TableOptions, read_tables
+from csa_dist.graph.tables.like import Like
+from csa_dist.graph.tables.options import TableOptions
+from csa_dist.graph.tables.reader import read_tables
+from csa_dist.run.training_graph import GRAPH, find_graph, graph_info
 from csa_dist.storage import Folder, Location
 
 
@@ -38,10 +41,12 @@ def prepare(
     keep_label_case: bool = False,
     split: str | Sequence[str] = (),
     splits: Location | Any | Sequence[Location | Any] = (),
-    seed: int = 0,
+    seed: int | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8",
+    date_order: str | None = None,
+    encoding: str | None = None,
     like: Location | None = None,
+    accept_change: str | Sequence[str] = (),
     overwrite: bool = False,
     quiet: bool = False,
 ) -> str:
@@ -53,10 +58,10 @@ def prepare(
     Args:
         source: A data set's name, a folder in OGB's raw layout, a prepared graph, or a PyG `Data` object.
         root: Where named data sets are found or downloaded to. It may be read-only.
-        nodes: The node table: a file, a folder of parts, an Arrow table or a data frame.
+        nodes: The node table: a file, a folder of parts, an Arrow table or a data frame; or a list of these.
         edges: The edge list, in any of those forms.
         label: The column to predict, or several columns of 0 and 1.
-        like: A prepared graph or a run, whose encodings are reused so that its model fits this graph.
+        like: A prepared graph or a run, whose tables were read as these are to be, so that its model fits.
         overwrite: Replace a different prepared graph at `out`.
         quiet: Do not print what was understood.
     """
@@ -79,28 +84,48 @@ def prepare(
         splits=_several(splits),
         seed=seed,
         decimal=decimal,
+        date_order=date_order,
         encoding=encoding,
-        like=like,
+        accept_change=_texts(accept_change),
     )
-    if is_networkx(source) and nodes is None and edges is None:
-        source, (nodes, edges) = None, tables_of(source, directed)
     if not str(out).strip():
         raise InputError("--out needs a folder or URL.")
     folder = Folder.at(out)
     check_destination(folder)
-    if source is not None and nodes is None and edges is None:
-        for option in fields(options):
-            if option.name != "directed" and getattr(options, option.name) != option.default:
-                raise InputError(f"--{option.name.replace('_', '-')} applies only with --nodes and --edges.")
+    has_tables = nodes is not None or edges is not None
+    if source is not None and not has_tables and not is_networkx(source):
+        given = [f.name for f in fields(options) if getattr(options, f.name) != f.default]
+        for name in (name for name in given + ["like"] * (like is not None) if name != "directed"):
+            raise InputError(f"--{name.replace('_', '-')} applies only with --nodes and --edges.")
         graph = load_source(source, root, directed)
-    elif source is None and nodes is not None and edges is not None:
-        graph = read_tables(nodes, edges, options, name=posixpath.basename(folder.path))
+    elif not has_tables if is_networkx(source) else source is None and _several(nodes) and _several(edges):
+        if root is not None:
+            raise InputError("--root applies only to a named data set, and not to tables.")
+        if options.accept_change and like is None:
+            raise InputError("--accept-change applies only with --like.")
+        trained = None if like is None else _like(like, folder)
+        if source is not None:
+            nodes, edges = tables_of(source, trained.info.directed if trained else directed)
+        graph = read_tables(
+            _several(nodes), _several(edges), options, trained, posixpath.basename(folder.path)
+        )
     else:
         raise InputError("Give either a SOURCE, such as cora, or both --nodes and --edges.")
     location = save_graph(graph, out, overwrite=overwrite)
     if not quiet:
         console.print(describe(graph.info))
     return location
+
+
+def _like(location: Location, out: Folder) -> Like:
+    folder = Folder.at(location)
+    is_run = folder.has(GRAPH)
+    found = find_graph(folder) if is_run else str(folder)
+    graph = None if found is None else open_graph(found)
+    like = Like(graph_info(folder) if graph is None else graph.info, graph, is_run)
+    if found == str(out) and like.has_all_nodes:
+        raise InputError(f"{out} is the training graph, which --like needs every time. Choose another --out.")
+    return like
 
 
 def _several(value: Any) -> tuple[Any, ...]:

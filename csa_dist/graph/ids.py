@@ -26,21 +26,52 @@ def node_ids(graph: Graph) -> "pa.Array":
 def find_rows(
     graph: Graph, ids: "Sequence[str | int] | np.ndarray | pa.Array | pa.ChunkedArray"
 ) -> np.ndarray:
-    """The int32 row of each id, in the order given. Ids are compared as text: 7 finds "7", but not "007"."""
+    """The int32 row of each id, in the order given. All must be in the graph."""
     import pyarrow as pa
-    import pyarrow.compute as pc
 
     if not isinstance(ids, pa.Array | pa.ChunkedArray):
         ids = pa.array([str(one) for one in ids], pa.large_string())
-    wanted = ids.cast(pa.large_string())
-    known = node_ids(graph).cast(pa.large_string())
-    # Hashing the wanted ids and scanning the graph's is far quicker than hashing the graph's.
-    matches = pc.indices_nonzero(pc.is_in(known, wanted))
-    rows = matches.take(pc.index_in(wanted, known.take(matches)))
-    if rows.null_count:
-        unknown = wanted.filter(rows.is_null())
+    rows = rows_of(ids, node_ids(graph))
+    if len(unknown := ids.filter(rows < 0)):
         examples = quoted(unknown[:6].to_pylist())
         raise InputError(
             f"{len(unknown):,} id(s) are not in the graph '{graph.info.name}', such as {examples}."
         )
-    return np.asarray(rows, np.int32)
+    return rows
+
+
+def rows_of(ids: "pa.Array | pa.ChunkedArray", known: "pa.Array") -> np.ndarray:
+    """The int32 place of each id in `known`, or -1. Each call passes over `known`, so ask for many at once.
+
+    Ids are compared as text: 7 finds "7", but not "007". An id with no exact match may be a whole number
+    that was written as a float, so "7.0" finds "7", and the reverse.
+    """
+    import pyarrow as pa
+
+    if ids.type != known.type:
+        ids, known = ids.cast(pa.large_string()), known.cast(pa.large_string())
+    rows = _places(ids, known)
+    if ids.type == pa.large_string() and (missed := rows < 0).any():
+        rows = rows.copy()
+        rows[missed] = _places(_whole_numbers(ids.filter(missed)), _whole_numbers(known))
+    return rows
+
+
+def _places(ids: "pa.Array | pa.ChunkedArray", known: "pa.Array") -> np.ndarray:
+    import pyarrow.compute as pc
+
+    if len(ids) >= len(known):
+        return np.asarray(pc.index_in(ids, known, skip_nulls=True).fill_null(-1))
+    matches = pc.indices_nonzero(pc.is_in(known, ids, skip_nulls=True))  # hashing the fewer is far quicker
+    return np.asarray(matches.cast("int32").take(pc.index_in(ids, known.take(matches))).fill_null(-1))
+
+
+def _whole_numbers(text: "pa.Array | pa.ChunkedArray") -> "pa.Array":
+    """52, 52.0 and 5.20e+01 as one float. Null for other text, and for numbers too large to be exact."""
+    import pyarrow.compute as pc
+
+    is_number = pc.match_substring_regex(text, r"^-?((0|[1-9]\d*)(\.0+)?|\d\.\d+[eE][+-]\d\d)$")
+    numbers = pc.if_else(is_number, text, None).cast("float64")
+    return pc.if_else(
+        pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2**53)), numbers, None
+    )

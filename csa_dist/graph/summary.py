@@ -34,12 +34,13 @@ def describe(info: GraphInfo) -> str:
 def _columns(info: GraphInfo) -> list[str]:
     if info.encoding is None:
         return []
-    from csa_dist.graph.tables.encoding import Encoding
+    from csa_dist.graph.tables.description import description_of  # pyarrow is slow to import
 
-    encoders = sorted(Encoding.model_validate(info.encoding).features, key=lambda encoder: encoder.describe())
+    tables = description.nodes.values() if (description := description_of(info)) else ()
+    encoders = sorted((encoder for table in tables for encoder in table.features), key=lambda e: e.describe())
     return [
-        f"{_shortened([repr(encoder.column) for encoder in alike])}: {description}"
-        for description, alike in groupby(encoders, lambda encoder: encoder.describe())
+        f"{_shortened([repr(encoder.column) for encoder in alike])}: {text}"
+        for text, alike in groupby(encoders, lambda encoder: encoder.describe())
     ]
 
 

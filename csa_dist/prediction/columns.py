@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from csa_dist.graph import Graph, Part, node_ids
+from csa_dist.graph.tables.description import EDGE, description_of
 from csa_dist.prediction.explanation import NONE, strongest
 from csa_dist.prediction.predictor import Attended
 from csa_dist.prediction.targets import PART_NAMES
@@ -21,7 +22,8 @@ Named = dict[str, Any]
 class Columns:
     def __init__(self, graph: Graph, split: int, is_multigraph: bool) -> None:
         self.types = graph.edge_types  # in WRGAT's multigraph, these are relations and not the user's
-        self.type_names = None if is_multigraph else (graph.info.encoding or {}).get("edge_types")
+        tables = None if is_multigraph else description_of(graph.info)
+        self.type_names = tables.edges[EDGE].edge_types if tables else None
         self.info, self.roles, self.ids = graph.info, graph.splits[split], node_ids(graph)
         self.labels = pa.array(graph.info.classes, pa.string())
         with suppress(pa.ArrowInvalid):  # numbers stay numbers, unless that would change a spelling

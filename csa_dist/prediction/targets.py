@@ -1,7 +1,6 @@
 """Which nodes to predict."""
 
 from collections.abc import Sequence
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -9,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from csa_dist.errors import InputError, suggest
-from csa_dist.graph import Graph, Part, find_rows
+from csa_dist.graph import Graph, Part, find_rows, node_ids
 from csa_dist.graph.splits import labelled_nodes
-from csa_dist.graph.tables.delimited import Row
-from csa_dist.graph.tables.names import match_column
+from csa_dist.graph.tables.description import description_of
+from csa_dist.graph.tables.files import open_tables, read_whole
+from csa_dist.graph.tables.header import Clues
+from csa_dist.graph.tables.names import is_unnamed, match_column
 from csa_dist.graph.tables.nodes import comparable_ids
-from csa_dist.graph.tables.sheets import open_table, read_whole
 from csa_dist.quoting import quoted
 
 PART_NAMES = {Part.TRAIN: "train", Part.VALID: "validation", Part.TEST: "test"}
@@ -54,23 +54,18 @@ def _rows_in_part(graph: Graph, split: int, part: str) -> np.ndarray:
 def _rows_in_table(graph: Graph, source: Any) -> np.ndarray:
     if isinstance(source, Sequence | np.ndarray) and not isinstance(source, str | PathLike):
         raise InputError("`nodes` takes a file or a table. Give a list of ids as `ids`.")
-    names = list(dict.fromkeys([(graph.info.encoding or {}).get("id_column", "id"), "id"]))
-    sheets = open_table(source, "id", partial(_find_header, names), "utf-8")
+    names = [description.labelled.id, "id"] if (description := description_of(graph.info)) else ["id"]
+    [sheets] = open_tables([source], "id", Clues([[name] for name in names], node_ids(graph)))
     first = sheets[0]
+    columns = [name for name in first.columns if not is_unnamed(name)] or first.columns[:1]
     column = next(filter(None, (match_column(name, first.columns) for name in names)), None)
     hint = f"{first.name} needs a column named {names[0]!r}, or nothing but ids."
-    if column is None and len(first.columns) > 1:
-        raise InputError(f"{hint} It has {len(first.columns)} columns.")
-    ids = comparable_ids(read_whole(sheets)[column or first.columns[0]], f"The id column of {first.name}")
+    if column is None and len(columns) > 1:
+        raise InputError(f"{hint} It has {len(columns)} columns.")
+    ids = comparable_ids(read_whole(sheets)[column or columns[0]], f"The id column of {first.name}")
     try:
         return find_rows(graph, ids.cast(pa.large_string()).fill_null(""))
     except InputError as error:
         raise (
             error if column else InputError(f"{error}\nIf {quoted([ids[0]])} is a header: {hint}")
         ) from None
-
-
-def _find_header(names: list[str], rows: list[Row], width: int) -> tuple[Row, bool]:
-    """Only a row that names the id column is a header, so that a bare list never loses its first id."""
-    header = next((row for row in rows if any(match_column(name, row.names) for name in names)), None)
-    return header or rows[0], header is not None

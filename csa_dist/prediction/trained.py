@@ -15,6 +15,7 @@ from csa_dist.config.schema import DataConfig
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, GraphInfo, read_info
 from csa_dist.graph.datasets.catalogue import data_set_name
+from csa_dist.graph.tables.description import tables_difference
 from csa_dist.models import AttentionModel, Shape, model_class
 from csa_dist.quoting import quoted
 from csa_dist.run.folder import MODEL, RESULT, RunFolder
@@ -99,20 +100,12 @@ def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
 
 
 def _difference(trained: GraphInfo, other: GraphInfo) -> str | None:
-    if bool(trained.encoding) != bool(other.encoding):
-        return "only one of it and the training graph was prepared from tables"
-    if columns := sorted(_columns(trained) ^ _columns(other)):
-        return f"it and the training graph differ in the columns {quoted(columns)}"
+    if difference := tables_difference(trained, other):
+        return difference
     if trained.num_features != other.num_features:
         return f"it has {other.num_features} features, and the training graph had {trained.num_features}"
     if (trained.task, trained.classes) != (other.task, other.classes):
         return f"its classes are {quoted(other.classes)}, and the training graph's {quoted(trained.classes)}"
     if trained.directed != other.directed:
         return "only one of it and the training graph is directed"
-    if trained.encoding != other.encoding:
-        return "its columns were scaled or encoded in another way than the training graph's"
     return None
-
-
-def _columns(info: GraphInfo) -> set[str]:
-    return {encoder["column"] for encoder in (info.encoding or {}).get("features", [])}

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,9 @@ import pytest
 
 import csa_dist
 from csa_dist.graph import Part, ensure_prepared, open_graph, read_info
+
+NODES = pd.DataFrame({"id": list("abcd"), "x": [1, 5, 2, 4], "y": [0, 1, 1, 0]})
+TABLES = {"nodes": NODES, "edges": pd.DataFrame({"u": ["a"], "v": ["b"]}), "label": "y"}
 
 
 def command(*arguments):
@@ -64,6 +69,33 @@ def test_bad_input_gets_plain_lines_and_writes_nothing(tmp_path):
     assert not (tmp_path / "g").exists()
 
 
+def test_every_table_that_is_given_is_read_and_other_repeats_are_refused(tmp_path):
+    files = {"n1": "id,x\na,1\nb,2\nc,4", "n2": "id,y\na,p\nb,q", "e1": "a,b", "e2": "b,c"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    tables = [f"--{'nodes' if name[0] == 'n' else 'edges'}={tmp_path / name}" for name in files]
+    assert command(*tables, "--label=y", "--out", tmp_path / "g").returncode == 0
+    assert (read_info(tmp_path / "g").num_edges, read_info(tmp_path / "g").num_features) == (4, 1)
+    result = command(*tables, "--label=y", "--id", "x", "--id=id", "--out", tmp_path / "h")
+    assert result.returncode == 2 and "--id is given 2 times" in result.stderr
+
+
+def test_a_run_is_followed_to_its_graph_without_torch(tmp_path):
+    graph = csa_dist.prepare(**TABLES, out=tmp_path / "old/graph")
+    csa_dist.train("default", {"data.source": graph, "train.epochs": 1}, out=tmp_path / "old/run")
+    fingerprint = read_info(graph).fingerprint
+    (tmp_path / "old").rename(tmp_path / "moved")
+    NODES.to_csv(tmp_path / "nodes.csv", index=False)
+    (tmp_path / "edges.csv").write_text("u,v\na,b")
+    script = "csa_dist.prepare(nodes='nodes.csv', edges='edges.csv', like='moved/run', out='g')"
+    root = {"PYTHONPATH": str(Path(csa_dist.__file__).parents[1])}
+    line = [sys.executable, "-c", f"import sys, csa_dist; {script}; assert 'torch' not in sys.modules"]
+    subprocess.run(line, cwd=tmp_path, env=os.environ | root, check=True)
+    assert read_info(tmp_path / "g").fingerprint == fingerprint
+    with pytest.raises(csa_dist.InputError, match="is the training graph"):
+        csa_dist.prepare(**TABLES, like=tmp_path / "moved/run", out=tmp_path / "moved/graph", overwrite=True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -73,6 +105,15 @@ def test_bad_input_gets_plain_lines_and_writes_nothing(tmp_path):
         ({"source": "demo", "label": "y"}, "--label applies only with --nodes"),
         ({"source": "demo", "directed": True}, "--directed applies to"),
         ({"nodes": "n.csv", "edges": "e.csv"}, "--label"),
+        ({"source": "demo", "seed": 0}, "--seed applies only"),
+        ({"source": "demo", "like": "run"}, "--like applies only"),
+        (TABLES | {"root": "data"}, "--root applies only"),
+        (TABLES | {"accept_change": "x"}, "only with --like"),
+        (TABLES | {"encoding": "cp1252"}, "--encoding is for text files"),
+        (TABLES | {"decimal": ","}, "--decimal is for numbers written as text"),
+        (TABLES | {"date_order": "dmy"}, "--date-order is for dates"),
+        (TABLES | {"categorical": "x", "drop": "x"}, "--categorical names 'x'"),
+        (TABLES | {"categorical": "y"}, "--categorical names 'y'"),
     ],
 )
 def test_refuses(tmp_path, arguments, message):

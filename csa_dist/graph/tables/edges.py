@@ -1,11 +1,10 @@
-"""The edge list, streamed and joined to the node table's ids."""
+"""An edge table, streamed and joined to the nodes' ids."""
 
-import re
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,73 +12,101 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
-from csa_dist.graph.tables import cells
-from csa_dist.graph.tables.delimited import Row
-from csa_dist.graph.tables.names import is_unnamed, match_column, require_column, simplified
-from csa_dist.graph.tables.nodes import NodeIds, comparable_ids
+from csa_dist.graph.ids import rows_of
+from csa_dist.graph.tables import cells, ends
+from csa_dist.graph.tables.description import EdgeTable
+from csa_dist.graph.tables.files import open_tables
+from csa_dist.graph.tables.header import Clues
+from csa_dist.graph.tables.labels import commonest_spellings, places_among
+from csa_dist.graph.tables.names import is_unnamed, require_column
+from csa_dist.graph.tables.nodes import comparable_ids
 from csa_dist.graph.tables.options import TableOptions
-from csa_dist.graph.tables.sheets import Sheet, open_table
+from csa_dist.graph.tables.sheets import Sheet
 from csa_dist.quoting import quoted
 
-USUAL_ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("source", "destination"))
-ROW_NUMBERS = ("edgeid", "eid", "index")
 MAX_TYPES = 256
 THREADS = 2
+ROLES = ("src", "dst", "edge_type", "edge_weight")
 
 
 @dataclass(frozen=True)
-class EdgeList:
+class Edges:
+    description: EdgeTable
     ends: np.ndarray
     types: np.ndarray | None
-    type_names: list[str]
     weights: np.ndarray | None
+    is_text: bool
 
 
 def read_edges(
-    source: Any, ids: NodeIds, options: TableOptions, known_types: list[str] | None, notes: list[str]
-) -> EdgeList:
-    sheets = open_table(source, "edge", partial(_find_header, ids, options), options.encoding)
-    ends, types, weights = [np.empty((2, 0), np.int32)], [], [np.empty(0, np.float32)]
-    unknown, total, examples = 0, 0, dict[str, None]()
-    for table, rows in _joined(_large_batches(sheets, options, max(4 * len(ids.values), 1 << 19)), ids):
-        total += len(table)
-        if not (known := (rows >= 0).all(0)).all():
-            unknown += int(np.count_nonzero(~known))
-            for end in (0, 1) if len(examples) < 6 else ():
-                missing = table.column(end).filter(rows[end] < 0).unique()[:6].to_pylist()
-                examples.update(dict.fromkeys("" if one is None else str(one) for one in missing))
-            rows, table = rows[:, known], table.filter(known)
-        ends.append(rows)
-        if options.edge_type:
-            types.append(table["type"].combine_chunks().dictionary_encode())
-        if options.edge_weight:
-            weights.append(np.asarray(table["weight"], np.float32))
+    sources: Sequence[Any], ids: pa.Array, options: TableOptions, like: EdgeTable | None, notes: list[str]
+) -> Edges:
+    """The edges of all sources, which have the same names for the columns that are used."""
+    given = {role: name for role in ROLES if (name := getattr(options, role))}
+    wanted = (like.model_dump(include=set(ROLES), exclude_none=True) if like else {}) | given
+    named = [wanted[end] for end in ROLES[:2] if end in wanted]
+    places = [int(name) - 1 for name in named if name.isdecimal()]
+    clues = Clues([named] if named else ends.USUAL_ENDS, ids, places or (0, 1))
+    first, *_ = sheets = list(chain(*open_tables(sources, "edge", clues, options.encoding)))
+    if (
+        like
+        and not (given or options.directed)
+        and len(first.columns) == 2
+        and (places or not first.has_header)
+    ):
+        wanted |= zip(ROLES, first.columns, strict=False)  # with or without a header, the edges are the same
+    chosen = {
+        role: require_column(
+            name, first.all_columns, first.name, f"--{role.replace('_', '-')}", role in given
+        )
+        for role, name in wanted.items()
+    }
+    if len(set(chosen.values())) < len(chosen):
+        raise InputError(f"Two options name the same column of {first.name}: {quoted(chosen.values())}.")
+    is_guess = not (named or (named_ends := ends.usual_ends(first)))
+    if not named:
+        chosen |= zip(ROLES, named_ends or ends.guess_ends(sheets, list(chosen.values()), ids), strict=False)
+    table = (like or EdgeTable()).model_copy(update=chosen, deep=True)
+    table.drop_unknown_edges |= options.drop_unknown_edges
+    table.despite_doubt |= options.drop_unknown_edges and bool(named)
+    table.weight_style = options.style.over(table.weight_style)
 
-    _note_columns(sheets[0], options, notes)
-    if not total:
-        raise InputError(f"{sheets[0].name} lists no edges.")
-    if unknown:
-        problem = f"{unknown:,} of {total:,} edges name a node that is not in the node table, such as "
-        problem += quoted(examples)
-        if unknown == total or not options.drop_unknown_edges:
-            fix = "Add the nodes, or leave such edges out with --drop-unknown-edges."
-            fix = "Check --id, --src and --dst." if unknown == total else fix
-            raise InputError(f"{problem}. {ids.hint(list(examples))}\n{fix}")
-        notes.append(f"{problem}: dropped them.")
-    codes, names = _number_types(types, known_types) if options.edge_type else (None, [])
-    return EdgeList(
-        np.concatenate(ends, 1), codes, names, np.concatenate(weights) if options.edge_weight else None
+    edges = _read(sheets, table, ids, notes)
+    if is_guess and first.has_header:
+        ends.refuse_second_kind(first, [chosen["src"], chosen["dst"]], edges.ends, ids)
+    note = f"Edges run from column {table.src!r} to {table.dst!r}" + " of a list with no header" * (
+        not first.has_header
     )
+    unused = [name for sheet in sheets for name in sheet.all_columns if name not in chosen.values()]
+    unused = [name for name in dict.fromkeys(unused) if not is_unnamed(name)]
+    notes.append(note + "." + f" Its column(s) {quoted(unused)} are not used." * bool(unused))
+    table.per_node = edges.ends.shape[1] / len(ids)
+    if like and like.per_node and not 0.5 <= table.per_node / like.per_node <= 2:
+        notes.append(f"There are {table.per_node:.3g} edges a node, against {like.per_node:.3g} in training.")
+    return edges
 
 
-def _joined(tables: Iterator[pa.Table], ids: NodeIds) -> Iterator[tuple[pa.Table, np.ndarray]]:
+def _read(sheets: list[Sheet], table: EdgeTable, ids: pa.Array, notes: list[str]) -> Edges:
+    kept, types, weights, unknown = [], [], [], ends.UnknownEnds()
+    for batch, rows in _joined(_large_batches(sheets, table, ids), ids):
+        if not (known := unknown.count(batch, rows)).all():
+            rows, batch = rows[:, known], batch.filter(known)
+        kept.append(rows)
+        types += [batch["edge_type"].combine_chunks().dictionary_encode()] if table.edge_type else []
+        weights += [np.asarray(batch["edge_weight"], np.float32)] if table.edge_weight else []
+    notes += unknown.judge(table, ids)
+    codes, is_text = _number_types(types, table) if types else None, any(sheet.is_text for sheet in sheets)
+    return Edges(table, np.concatenate(kept, 1), codes, np.concatenate(weights) if weights else None, is_text)
+
+
+def _joined(tables: Iterator[pa.Table], ids: pa.Array) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """Each batch with the rows of its ends, which are looked up while later batches are read."""
 
     def join(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
-        ends = table.columns[:2]
-        if ends[0].type != ends[1].type:
-            ends = [end.cast(pa.large_string()) for end in ends]
-        return table, ids.rows_of(pa.chunked_array(ends[0].chunks + ends[1].chunks)).reshape(2, -1)
+        src, dst = table.columns[:2]
+        if src.type != dst.type:
+            src, dst = src.cast(pa.large_string()), dst.cast(pa.large_string())
+        return table, rows_of(pa.chunked_array(src.chunks + dst.chunks), ids).reshape(2, -1)
 
     with ThreadPoolExecutor(THREADS) as pool:
         pending = deque[Future[tuple[pa.Table, np.ndarray]]]()
@@ -91,127 +118,62 @@ def _joined(tables: Iterator[pa.Table], ids: NodeIds) -> Iterator[tuple[pa.Table
             yield pending.popleft().result()
 
 
-def _find_header(ids: NodeIds, options: TableOptions, rows: list[Row], width: int) -> tuple[Row, bool]:
-    """An edge list may have no header, so a row is one only if it cannot be an edge."""
-    candidates = pa.array([cell for row in rows for cell in row.cells[:2]], pa.large_string())
-    known = set(ids.text.filter(pc.is_in(ids.text, candidates)).to_pylist())
-    given = [name for name in (options.src, options.dst) if name]
-
-    def names_the_ends(row: Row) -> bool:
-        pairs = [given] if given else USUAL_ENDS
-        return len(row.names) >= width - 1 and any(all(match_column(n, row.names) for n in p) for p in pairs)
-
-    def is_edge(row: Row) -> bool:
-        nodes = [cell in known for cell in row.cells[:2]]
-        if row.is_comment:
-            return nodes[0]
-        if len(row.cells) != width and not all(nodes):
-            return False
-        return bool(row.cells[0]) and (any(nodes) or all(re.fullmatch(r"[\d.+-]+", c) for c in row.cells[:2]))
-
-    # Columns that are named by place, as in --src 2, must not be taken for the cells of an edge.
-    by_place = bool(given) and all(name.isdigit() and int(name) > 0 for name in given)
-    header = None
-    for row in rows:
-        if not by_place and names_the_ends(row):
-            return row, True
-        if is_edge(row):
-            return (header, True) if header else (row, False)
-        if header is None and not row.is_comment and row.filled >= 2 and len(row.cells) in (width, width - 1):
-            header = row
-    return header or rows[-1], True
-
-
-def _end_columns(sheet: Sheet, options: TableOptions) -> list[str]:
-    columns = [name for name in sheet.columns if not is_unnamed(name) and simplified(name) not in ROW_NUMBERS]
-    if len(columns) < 2:
-        raise InputError(
-            f"{sheet.name} needs two columns, one for each end of an edge, separated by a comma, semicolon, "
-            f"tab, bar or spaces. It has {quoted(sheet.columns)}."
-        )
-    if bool(options.src) != bool(options.dst):
-        raise InputError("Give both --src and --dst, or neither.")
-    if options.src and options.dst:
-        ends = [_column(sheet, options.src, "--src"), _column(sheet, options.dst, "--dst")]
-        if ends[0] == ends[1]:
-            raise InputError(f"--src and --dst both name the column {ends[0]!r}.")
-        return ends
-    for pair in USUAL_ENDS:
-        if len(ends := [found for name in pair if (found := match_column(name, columns))]) == 2:
-            return ends
-    return columns[:2]
-
-
-def _column(sheet: Sheet, wanted: str, purpose: str) -> str:
-    if wanted not in sheet.columns and wanted.isdigit() and 1 <= int(wanted) <= len(sheet.columns):
-        return sheet.columns[int(wanted) - 1]
-    return require_column(wanted, sheet.columns, sheet.name, purpose)
-
-
-def _chosen_columns(sheet: Sheet, options: TableOptions) -> dict[str, str]:
-    chosen = dict(zip(("src", "dst"), _end_columns(sheet, options), strict=True))
-    for role, wanted in (("type", options.edge_type), ("weight", options.edge_weight)):
-        if wanted:
-            chosen[role] = _column(sheet, wanted, f"--edge-{role}")
-    return chosen
-
-
-def _note_columns(sheet: Sheet, options: TableOptions, notes: list[str]) -> None:
-    chosen = _chosen_columns(sheet, options)
-    note = f"Edges run from column {chosen['src']!r} to {chosen['dst']!r}"
-    note += "." if sheet.has_header else " of a list with no header."
-    if unused := [name for name in sheet.columns if name not in chosen.values() and not is_unnamed(name)]:
-        note += f" Its column(s) {quoted(unused)} are not used."
-    notes.append(note)
-
-
-def _large_batches(sheets: list[Sheet], options: TableOptions, size: int) -> Iterator[pa.Table]:
-    """Batches of about `size` edges, however the files are cut, which keeps the join's time linear."""
+def _large_batches(sheets: list[Sheet], table: EdgeTable, ids: pa.Array) -> Iterator[pa.Table]:
+    """Batches with more edges than there are nodes, however the files are cut, to join in linear time."""
     pending: list[pa.Table] = []
-    rows = 0
+    count, wanted = 0, {role: name for role in ROLES if (name := getattr(table, role))}
     for sheet in sheets:
-        chosen = _chosen_columns(sheet, options)
-        for batch in sheet.batches(list(dict.fromkeys(chosen.values()))):
-            table = pa.table(
-                {role: _converted(batch, role, name, sheet, options) for role, name in chosen.items()}
+        if sheet.matrix_size and list(rows_of(pa.array([0, sheet.matrix_size]), ids) >= 0) == [True, False]:
+            raise InputError(
+                f"{sheet.name} is a Matrix Market file, which counts from 1, and the node table counts "
+                f"from 0. Number the nodes 1 to {sheet.matrix_size}."
             )
-            if pending and (rows >= size or table.schema != pending[0].schema):
+        purpose = f"which {sheets[0].name} has"
+        chosen = {
+            role: require_column(n, sheet.all_columns, sheet.name, purpose) for role, n in wanted.items()
+        }
+        for read in sheet.batches(list(chosen.values())):
+            batch = pa.table({r: _converted(read[n], r, n, sheet, table) for r, n in chosen.items()})
+            if pending and (count >= max(4 * len(ids), 1 << 19) or batch.schema != pending[0].schema):
                 yield pa.concat_tables(pending)
-                pending, rows = [], 0
-            pending.append(table)
-            rows += len(table)
-    if pending:
-        yield pa.concat_tables(pending)
+                pending, count = [], 0
+            pending.append(batch)
+            count += len(batch)
+    if not pending:
+        raise InputError(f"{sheets[0].name} lists no edges.")
+    yield pa.concat_tables(pending)
 
 
-def _converted(batch: pa.Table, role: str, name: str, sheet: Sheet, options: TableOptions) -> Any:
-    where = f"Column {name!r} of {sheet.name}"
+def _converted(column: pa.ChunkedArray, role: str, name: str, sheet: Sheet, table: EdgeTable) -> Any:
     if role in ("src", "dst"):
-        return comparable_ids(batch[name], where)
-    column = cells.plain(batch[name])
-    if not cells.is_readable(column.type):
-        raise InputError(f"{where} holds {column.type}, which cannot be an edge {role}.")
-    if role == "type":
-        return cells.as_text(column).fill_null("")
-    decimal = options.decimal or cells.guess_decimal_mark(batch.select([name]), sheet.separator)
-    weights = cells.to_numbers(column, name, decimal)
-    if weights is None or not (np.abs(weights) <= np.finfo(np.float32).max).all():
-        text = cells.as_text(column).fill_null("").unique()
+        return comparable_ids(column, f"Column {name!r} of {sheet.name}")
+    if role == "edge_type":
+        return cells.as_text(cells.plain(column), name).fill_null("")
+    style = table.weight_style.over(cells.guess_style(pa.table({name: column}), sheet.separator))
+    read = cells.to_numbers(cells.plain(column), name, style)
+    if read is None or not (np.abs(read[0]) <= np.finfo(np.float32).max).all():
+        text = cells.as_text(cells.plain(column), name).fill_null("").unique()
         wrong = text.filter(pc.invert(pc.match_substring_regex(text, r"^[\d.,eE+-]+$")))
         raise InputError(
-            f"{where} needs a finite number for each edge's weight, not {quoted(wrong[:3] or text[:3])}."
+            f"Column {name!r} of {sheet.name} needs a finite number for each edge's weight, "
+            f"not {quoted(wrong[:3] or text[:3])}."
         )
-    return weights
+    table.weight_style = read[1].over(table.weight_style)  # so that later batches are read alike
+    return read[0]
 
 
-def _number_types(batches: list[pa.DictionaryArray], known: list[str] | None) -> tuple[np.ndarray, list[str]]:
-    found = pa.chunked_array([batch.dictionary for batch in batches]).unique()
-    if len(found) > MAX_TYPES:
-        raise InputError(f"There are {len(found):,} edge types, and the limit is {MAX_TYPES}.")
-    names = known or sorted(found.to_pylist())
-    if unseen := [name for name in found.to_pylist() if name not in names]:
+def _number_types(batches: list[pa.DictionaryArray], table: EdgeTable) -> np.ndarray:
+    counts = Counter[str]()
+    for batch in batches:
+        counts.update(
+            dict(zip(batch.dictionary.to_pylist(), np.bincount(batch.indices).tolist(), strict=True))
+        )
+        if len(counts) > MAX_TYPES:
+            raise InputError(f"There are {len(counts):,} edge types or more, and the limit is {MAX_TYPES}.")
+    table.edge_types = table.edge_types or sorted(commonest_spellings(counts))
+    found = pa.array(list(counts), pa.string())
+    if len(unseen := found.filter(places_among(found, table.edge_types) < 0)):
         raise InputError(f"The training graph has no edges of the type(s) {quoted(unseen)}.")
-    codes = [
-        np.array([names.index(n) for n in b.dictionary.to_pylist()], np.uint8)[b.indices] for b in batches
-    ]
-    return np.concatenate(codes), names
+    return np.concatenate(
+        [places_among(b.dictionary, table.edge_types).astype(np.uint8)[b.indices] for b in batches]
+    )

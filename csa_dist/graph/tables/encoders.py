@@ -7,17 +7,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
+from csa_dist.graph.tables.cells import Style
+from csa_dist.graph.tables.drift import Profile
+
 CLIP = 10.0
 """Scaled numbers stay within this many deviations, however far out a newer graph's are."""
 HEAVY_TAIL_KURTOSIS = 10.0
 MAX_CATEGORIES = 100
 
 
-class Number(BaseModel):
+class Column(BaseModel):
+    """The style and the profile serve reading and comparing. They do not change what the features mean."""
+
+    column: str
+    style: Style = Style()
+    profile: Profile = Profile()
+
+
+class Number(Column):
     """(x - mean) / deviation, after asinh((x - centre) / unit) if the column has a heavy tail."""
 
     kind: Literal["number"] = "number"
-    column: str
     centre: float = 0.0
     unit: float | None = None
     mean: float = 0.0
@@ -26,11 +36,11 @@ class Number(BaseModel):
     flags_empty: bool = False
 
     @classmethod
-    def fit(cls, column: str, values: np.ndarray) -> "Number | None":
+    def fit(cls, column: str, values: np.ndarray, style: Style) -> "Number | None":
         """None if every node has the same value."""
         finite = np.isfinite(values)
         known = values if finite.all() else values[finite]
-        encoder = cls(column=column, flags_empty=len(known) < len(values))
+        encoder = cls(column=column, style=style, flags_empty=len(known) < len(values))
         if not len(known):
             return None
         low, high = known.min(), known.max()
@@ -51,11 +61,12 @@ class Number(BaseModel):
         return 1 + self.flags_empty
 
     def describe(self) -> str:
-        if (self.mean, self.deviation, self.unit) == (0, 1, None):
-            text = "number, as it is"
-        else:
-            text = "number, standardised" if self.unit is None else "number, log-scaled and standardised"
-        return text + ", with a flag for empty cells" * self.flags_empty
+        scaling = "log-scaled and " * (self.unit is not None) + "standardised"
+        scaling = "as it is" if (self.mean, self.deviation, self.unit) == (0, 1, None) else scaling
+        return (
+            f"{'date' if self.style.is_date else 'number'}, {scaling}"
+            + ", with a flag for empty cells" * self.flags_empty
+        )
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> int:
         """Fill `out`, which is zeros. Returns how many cells were imputed."""
@@ -68,6 +79,10 @@ class Number(BaseModel):
             out[:, 1] = empty
         return int(np.count_nonzero(empty))
 
+    def measure(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Some rows' cells, as a profile takes them."""
+        return values[rows]
+
     def _compressed(self, values: np.ndarray) -> np.ndarray:
         if self.unit is None:
             return values
@@ -75,11 +90,10 @@ class Number(BaseModel):
             return np.arcsinh(np.clip((values - self.centre) / self.unit, -1e300, 1e300))
 
 
-class Embedding(BaseModel):
+class Embedding(Column):
     """Centred, and divided by one deviation for all places, which keeps distances in proportion."""
 
     kind: Literal["embedding"] = "embedding"
-    column: str
     mean: list[float]
     deviation: float
 
@@ -111,20 +125,28 @@ class Embedding(BaseModel):
             imputed += int(np.count_nonzero(~finite.all(1)))
         return imputed
 
+    def measure(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Distances from the mean, which another scale or another model's embeddings change."""
+        chunks = (values[rows[chunk]] - self.mean for chunk in _row_chunks(values[: len(rows)]))
+        return np.concatenate([np.linalg.norm(chunk, axis=1) for chunk in chunks])
 
-class Category(BaseModel):
-    """A feature for each of the commonest values. Any other value, or none, is all zeros."""
+
+class Category(Column):
+    """A feature for each of the commonest values. Any other value, or none, is all zeros.
+
+    It takes the column's words, and the row of each.
+    """
 
     kind: Literal["category"] = "category"
-    column: str
     values: list[str]
     distinct: int
 
     @classmethod
     def fit(cls, column: str, words: pa.Array) -> "Category":
-        counts = pc.value_counts(_flattened(words)[1].drop_null())
-        table = pa.table(counts.flatten(), ["value", "count"])
-        commonest = table.sort_by([("count", "descending"), ("value", "ascending")])["value"][:MAX_CATEGORIES]
+        counts = pa.table(pc.value_counts(words.drop_null()).flatten(), ["value", "count"])
+        commonest = counts.sort_by([("count", "descending"), ("value", "ascending")])["value"][
+            :MAX_CATEGORIES
+        ]
         return cls(column=column, values=sorted(commonest.to_pylist()), distinct=len(counts))
 
     @property
@@ -136,11 +158,18 @@ class Category(BaseModel):
             return f"category, one-hot over the commonest {self.width} of {self.distinct:,} values"
         return f"category, one-hot over {self.width} values"
 
-    def encode(self, words: pa.Array, out: np.ndarray) -> int:
-        rows, flat = _flattened(words)
-        places = np.asarray(pc.index_in(flat, pa.array(self.values, flat.type)).fill_null(-1))
-        out[rows[places >= 0], places[places >= 0]] = 1
+    def encode(self, items: tuple[pa.Array, np.ndarray], out: np.ndarray) -> int:
+        listed = (places := self._places(items[0])) >= 0
+        out[items[1][listed], places[listed]] = 1
         return int(np.count_nonzero(~out.any(1)))
+
+    def measure(self, items: tuple[pa.Array, np.ndarray], rows: np.ndarray) -> np.ndarray:
+        chosen = np.isin(items[1], rows) & np.asarray(items[0].is_valid())
+        empty = np.full(len(np.setdiff1d(rows, items[1][chosen])), np.nan)
+        return np.append(self._places(items[0].filter(chosen)), empty)
+
+    def _places(self, words: pa.Array) -> np.ndarray:
+        return np.asarray(pc.index_in(words, pa.array(self.values, words.type)).fill_null(-1))
 
 
 Encoder = Annotated[Number | Embedding | Category, Field(discriminator="kind")]
@@ -160,10 +189,3 @@ def _moments(values: np.ndarray) -> tuple[float, float, float]:
 def _row_chunks(values: np.ndarray) -> list[slice]:
     step = max((1 << 18) // values.shape[1], 1)
     return [slice(start, start + step) for start in range(0, len(values), step)]
-
-
-def _flattened(words: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """Each word with its row, from a column of words or of lists of them."""
-    if pa.types.is_nested(words.type):
-        return np.asarray(pc.list_parent_indices(words)), words.flatten()
-    return np.arange(len(words)), words

@@ -1,10 +1,7 @@
 """From label columns to class numbers, keeping the user's own names for the classes."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,219 +10,207 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from csa_dist.errors import InputError
-from csa_dist.graph.tables import cells
+from csa_dist.graph.tables import cells, lists
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.quoting import quoted
 from csa_dist.tasks.classification import MAX_CLASSES, UNLABELLED
 
 WHOLE = r"[+-]?\d+([.,]0+)?"
 FRACTION = r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?"
-TRUTH = {**dict.fromkeys((*cells.TRUE, "1"), 1), **dict.fromkeys((*cells.FALSE, "0"), 0)}
+DOUBTFUL = (*cells.NOT_AVAILABLE, "unknown", "unlabelled", "unlabeled", "missing")
+TRUTH = {**dict.fromkeys(cells.TRUE, 1), **dict.fromkeys(cells.FALSE, 0)}
 
 
 class Target(BaseModel):
     """How labels are written, stored so that a newer graph's are read alike."""
 
     columns: list[str]
-    form: Literal["single", "flags", "sets"]
+    form: Literal["single", "flags", "sets"] = "single"
     """One class in a column; a column or list place of 0 and 1 for each class; or a list of classes."""
     classes: list[str] = []
     unlabelled: list[str] = []
     separator: str | None = None
     keep_case: bool = False
 
+    def blank(self, rows: int) -> np.ndarray:
+        return np.full(rows if self.form == "single" else (rows, len(self.classes)), UNLABELLED, np.int8)
 
-def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> tuple[Target, np.ndarray]:
-    """Read the labels, which are all of `table`'s columns."""
+
+def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> Target:
+    """The labels are all of `table`'s columns."""
     target = Target(
-        columns=table.column_names,
-        form="single",
-        unlabelled=[value.strip() for value in options.unlabelled],
-        separator=None if options.label_separator == "none" else options.label_separator,
-        keep_case=options.keep_label_case,
+        columns=table.column_names, unlabelled=options.unlabelled, keep_case=options.keep_label_case
     )
-    if (flags := _flag_columns(table)) is not None:
+    name, listed = target.columns[0], lists.to_lists(column := cells.plain(table.column(0)))
+    if (options.label_separator or "none") != "none":
+        if listed is not None or table.num_columns > 1:
+            raise InputError("--label-separator applies to one column of text, and not to lists or flags.")
+        target.separator = options.label_separator
+    if flags := _flag_columns(table):
         target.form, target.classes = "flags", list(flags)
+        if target.keep_case:
+            raise InputError("--keep-label-case applies to labels that are words, and not to flags.")
     else:
-        words, rows = _words(table, target)
-        target.form = "single" if rows is None else "sets"
-        target.classes = _classes(words, target, notes)
-        if rows is None:
-            _refuse_ambiguity(target, options)
+        target.form = "single" if listed is None and not target.separator else "sets"
+        target.classes = _classes(_items(column, target)[0], target, notes)
+    if target.form == "single":
+        _refuse_ambiguity(target, options)
     if len(target.classes) < 2:
         found = f"only the label {quoted(target.classes)}" if target.classes else "no labels"
-        raise InputError(f"Column {target.columns[0]!r} has {found}, and training needs two classes or more.")
+        raise InputError(f"Column {name!r} has {found}, and training needs two classes or more.")
     if target.form == "single" and len(target.classes) == 2:
         _put_positive_last(target, read_labels(table, target, []), options.positive)
     elif options.positive is not None:
         raise InputError(f"--positive needs a label with two classes, not {quoted(target.classes)}.")
-    return target, read_labels(table, target, notes)
+    return target
 
 
-def read_labels(table: pa.Table, target: Target, notes: list[str]) -> np.ndarray:
+def read_labels(table: pa.Table, target: Target, notes: list[str], is_accepted: bool = False) -> np.ndarray:
+    column, labels = cells.plain(table.column(0)), target.blank(len(table))
+    if (
+        table.num_columns == 1
+        and cells.is_readable(column.type)
+        and not len(_text(column, target).drop_null())
+    ):
+        return labels
     if target.form == "flags":
-        flags = _flag_columns(table) or {}
-        if len(flags) != len(target.classes):
+        if len(flags := _flag_columns(table)) != len(target.classes):
             raise InputError(f"The labels must be {len(target.classes)} flags of 0 or 1, as in training.")
-        labels = np.stack([_flags(column, name, target) for name, column in flags.items()], 1)
+        labels = np.stack([_flags(flag, name, target) for name, flag in flags.items()], 1)
         if incomplete := np.count_nonzero((labels == UNLABELLED).any(1) & (labels != UNLABELLED).any(1)):
             notes.append(f"Took {incomplete:,} node(s) as unlabelled, since some of their labels are empty.")
         return labels
-    words, rows = _words(table, target)
-    if (rows is None) != (target.form == "single"):
-        raise InputError(f"Column {target.columns[0]!r} holds labels in another form than in training.")
-    key = _key_function(target.classes, target.keep_case)
-    numbers = {key(name): number for number, name in enumerate(target.classes)}
-    codes = _translated(words, lambda word: numbers.get(key(word), UNLABELLED))
-    if len(unseen := words.filter(codes == UNLABELLED).drop_null()):
-        examples = quoted(unseen.unique()[:6].to_pylist())
-        notes.append(f"Ignored {len(unseen):,} label(s) that the training graph lacks, such as {examples}.")
-    if rows is None:
+    words, rows, is_filled = _items(column, target)
+    codes = places_among(words, target.classes, target.keep_case)
+    if len(unseen := cells.without_missing(words.filter(codes < 0)).drop_null()):
+        problem = (
+            f"{len(unseen):,} label(s) that the training graph lacks, such as {quoted(unseen.unique()[:6])}"
+        )
+        if len(unseen) > max(int((codes >= 0).sum()), 5) and not is_accepted:
+            raise InputError(
+                f"Column {table.column_names[0]!r} has changed: it has {problem}.\n"
+                "Write them as in training, or name the column with --accept-change to ignore them."
+            )
+        notes.append(f"Ignored {problem}.")
+    if target.form == "single":
         return codes
-    labels = np.full((len(table), len(target.classes)), UNLABELLED, np.int8)
-    labels[np.asarray(_lists(table, target).is_valid())] = 0
+    labels[is_filled] = 0
     labels[rows[codes >= 0], codes[codes >= 0]] = 1
     return labels
 
 
-def _translated(words: pa.Array, translate: Callable[[str], int]) -> np.ndarray:
-    encoded = words.dictionary_encode()
-    codes = np.array([*map(translate, encoded.dictionary.to_pylist()), UNLABELLED], np.int32)
-    return codes[np.asarray(encoded.indices.fill_null(-1))]
+def places_among(words: pa.Array, names: Sequence[str], keep_case: bool = False) -> np.ndarray:
+    """Which name each word is a spelling of, or -1. Single letters keep their case: a and A may differ."""
+    keep_case = keep_case or all(len(name) == 1 for name in names)
+    known = cells.folded(pa.array(names, words.type), keep_case)
+    return np.asarray(pc.index_in(cells.folded(words, keep_case), known).fill_null(-1))
 
 
-def _flag_columns(table: pa.Table) -> dict[str, pa.Array] | None:
+def commonest_spellings(counts: Mapping[str, int], keep_case: bool = False) -> list[str]:
+    words = sorted(counts, key=lambda word: (-counts[word], word))
+    return [words[place] for place in np.unique(places_among(pa.array(words, pa.string()), words, keep_case))]
+
+
+def _text(column: pa.Array, target: Target) -> pa.Array:
+    """With null for no label."""
+    text = cells.as_text(column, target.columns[0])
+    marks = cells.folded(cells.as_text(pa.array(target.unlabelled, text.type))).drop_null()
+    return cells.blanked(text, pc.is_in(cells.folded(text), marks)) if len(marks) else text
+
+
+def _items(column: pa.Array, target: Target) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Every label as text, each one's row, and which rows are filled."""
+    if target.form == "single":
+        column = _text(column, target)
+    elif (listed := lists.to_lists(column)) is not None and not (
+        target.separator and cells.is_text(column.type)
+    ):
+        column = listed
+    elif target.separator:
+        column = pc.split_pattern(_text(column, target), target.separator)
+    else:
+        raise InputError(f"Column {target.columns[0]!r} holds labels in another form than in training.")
+    words, rows = lists.items(column)
+    return words if target.form == "single" else _text(words, target), rows, np.asarray(column.is_valid())
+
+
+def _flag_columns(table: pa.Table) -> dict[str, pa.Array]:
     """Several label columns, or one of equally long lists of 0 and 1, as a column for each class."""
     if table.num_columns > 1:
         return {name: cells.plain(table[name]) for name in table.column_names}
-    lists = cells.to_lists(cells.plain(table.column(0)))
-    if lists is None or not cells.is_readable(lists.type.value_type):
-        return None
-    lengths = pc.list_value_length(lists).drop_null().unique().to_pylist()
-    if len(lengths) != 1 or lengths[0] < 2:
-        return None
-    if not cells.all_match(cells.as_text(lists.flatten()), r"(?i)^([01](\.0*)?|true|false)$"):
-        return None
-    return {str(place): pc.list_element(lists, place) for place in range(lengths[0])}
+    if (listed := lists.to_lists(cells.plain(table.column(0)))) is None:
+        return {}
+    lengths = pc.list_value_length(listed).drop_null().unique().to_pylist()
+    are_flags = cells.all_match(lists.items(listed)[0], r"(?i)^([01](\.0*)?|true|false)$")
+    count = lengths[0] if are_flags and len(lengths) == 1 and lengths[0] > 1 else 0
+    return {str(place): pc.list_element(listed, place) for place in range(count)}
 
 
 def _flags(column: pa.Array, name: str, target: Target) -> np.ndarray:
-    def flag(word: str) -> int:
-        if (value := TRUTH.get(re.sub(r"[.,]0*$", "", word.lower()))) is None:
-            raise InputError(
-                f"With several label columns each must hold 0 and 1, or True and False, but {name!r} has "
-                f"{quoted([word])}. If that marks a node with no label, name it with --unlabelled."
-            )
-        return value
-
-    return _translated(_written_labels(column, name, target), flag).astype(np.int8)
-
-
-def _lists(table: pa.Table, target: Target) -> pa.Array:
-    """The label column, as lists if it holds several labels for a node."""
-    column = cells.plain(table.column(0))
-    if (lists := cells.to_lists(column)) is not None:
-        return lists
-    if not target.separator:
-        return column
-    return pc.split_pattern(_written_labels(column, target.columns[0], target), target.separator)
-
-
-def _words(table: pa.Table, target: Target) -> tuple[pa.Array, np.ndarray | None]:
-    """Every label as text, and each one's row if nodes have lists of them."""
-    column = _lists(table, target)
-    if not cells.is_list(column.type):
-        return _written_labels(column, target.columns[0], target), None
-    return _written_labels(column.flatten(), target.columns[0], target), np.asarray(
-        pc.list_parent_indices(column)
-    )
-
-
-def _written_labels(column: pa.Array, name: str, target: Target) -> pa.Array:
-    """Text, with null for no label. Whole numbers lose the ".0" that pandas adds in a column with gaps."""
-    if not cells.is_readable(column.type):
-        raise InputError(f"Column {name!r} holds {column.type}, which cannot be a label.")
-    text = cells.as_text(column)
-    marks = [
-        re.escape(value) + r"([.,]0+)?" * bool(re.fullmatch(WHOLE, value)) for value in target.unlabelled
-    ]
-    if marks:
-        text = cells.blanked(text, pc.match_substring_regex(text, f"(?i)^({'|'.join(marks)})$"))
-    known = cells.blanked(text, cells.is_one_of(text, set(cells.MISSING) - {"none"}))
-    if cells.all_match(known, f"^{WHOLE}$"):
-        return pc.replace_substring_regex(known, r"[.,]0+$", "")
-    return known if cells.all_match(known, "(?i)^(true|false)$") else text
-
-
-def _key_function(names: list[str], keep_case: bool) -> Callable[[str], str]:
-    """Spellings of one class share a key. Single letters keep their case: a and A may be two classes."""
-    if keep_case or all(len(name) == 1 for name in names):
-        return partial(unicodedata.normalize, "NFC")
-    return cache(lambda word: str(cells.folded(pa.array([word]))[0].as_py()))
+    text = cells.without_missing(_text(cells.as_text(column, name), target))
+    places = places_among(text, list(TRUTH))
+    if len(wrong := text.filter(places < 0).drop_null()):
+        raise InputError(
+            f"With several label columns each must hold 0 and 1, or True and False, but {name!r} has "
+            f"{quoted(wrong[:1])}. If that marks a node with no label, name it with --unlabelled."
+        )
+    return np.array([*TRUTH.values(), UNLABELLED], np.int8)[places]
 
 
 def _classes(words: pa.Array, target: Target, notes: list[str]) -> list[str]:
-    name, counted = target.columns[0], pc.value_counts(words.drop_null())
-    total, sample = len(words) - words.null_count, counted.field(0)[:MAX_CLASSES].to_pylist()
-    numeric = all(re.fullmatch(FRACTION, word) for word in sample)
-    fractional = numeric and not all(re.fullmatch(WHOLE, word) for word in sample)
+    known = cells.blanked(words, cells.is_one_of(words, set(cells.MISSING) - {"none"}))
+    if cells.all_match(known, f"^{WHOLE}$") or cells.all_match(known, "(?i)^(true|false)$"):
+        words = cells.without_point(known)
+    counted, total = pc.value_counts(words.drop_null()), len(words) - words.null_count
+    counts = {pair["values"]: pair["counts"] for pair in counted[:MAX_CLASSES].to_pylist()}
+    numeric = all(re.fullmatch(FRACTION, word) for word in counts)
+    fractional = numeric and not all(re.fullmatch(WHOLE, word) for word in counts)
     if len(counted) > min(MAX_CLASSES, 20 if fractional else max(total / 2, 20)):
         raise InputError(
-            f"Column {name!r} has {len(counted):,} different labels in {total:,}, "
-            f"such as {quoted(sample, 3)}. "
-            f"csa-dist predicts classes, {MAX_CLASSES:,} at most, and not quantities: group the values first."
+            f"Column {target.columns[0]!r} has {len(counted):,} different labels in {total:,}, such as "
+            f"{quoted(counts, 3)}. csa-dist predicts classes, {MAX_CLASSES:,} at most, and not quantities: "
+            "group the values first."
         )
-    counts = Counter(dict(sorted(zip(sample, counted.field(1).to_pylist(), strict=True))))
-    key = _key_function(sample, target.keep_case)
-    spellings: dict[str, str] = {}
-    for word, _ in counts.most_common():
-        spellings.setdefault(key(word), word)
-    if merged := [word for word in counts if spellings[key(word)] != word]:
+    classes = sorted(commonest_spellings(counts, target.keep_case), key=lambda word: (word.casefold(), word))
+    if merged := sorted(set(counts) - set(classes)):
         notes.append(
             f"Merged the label(s) {quoted(merged)} with their commoner spelling (see --keep-label-case)."
         )
-    classes = sorted(spellings.values(), key=lambda word: (word.casefold(), word))
     return sorted(classes, key=lambda word: float(word.replace(",", "."))) if numeric else classes
 
 
 def _refuse_ambiguity(target: Target, options: TableOptions) -> None:
     name, classes = target.columns[0], target.classes
-    doubtful = [word for word in classes if word.lower() in (*cells.NOT_AVAILABLE, "?")]
-    if [word for word in classes if word.startswith("-")] == ["-1"] and classes not in (
-        ["-1", "1"],
-        ["-1", "+1"],
-    ):
+    doubtful = [word for word in classes if word.lower() in DOUBTFUL]
+    if [word for word in classes if word[0] == "-"] == ["-1"] and classes[1:] not in (["1"], ["+1"]):
         doubtful.append("-1")
-    if doubtful and not options.unlabelled:
+    if doubtful and "" not in options.unlabelled:
         raise InputError(
-            f"In column {name!r}, the label {doubtful[0]} is ambiguous: "
-            "it may be a class or mark a node with no "
-            f"label.\nUse --unlabelled={doubtful[0]} if it marks no label, "
+            f"In column {name!r}, the label {doubtful[0]} is ambiguous: it may be a class or mark a "
+            f"node with no label.\nUse --unlabelled={doubtful[0]} if it marks no label, "
             "or --unlabelled='' if it is a class."
         )
-    if options.label_separator is None:
-        for separator in ";|,":
-            for word in classes:
-                pieces = [piece.strip() for piece in word.split(separator)]
-                if len(pieces) > 1 and any(piece in classes for piece in pieces):
-                    raise InputError(
-                        f"In column {name!r}, {quoted([word])} is ambiguous: "
-                        "it may be one label or several.\n"
-                        f"Use --label-separator '{separator}' for several, or --label-separator none for one."
-                    )
+    for separator in ";|," if options.label_separator is None else ():
+        for word in (word for word in classes if separator in word):
+            if any(piece.strip() in classes for piece in word.split(separator)):
+                raise InputError(
+                    f"In column {name!r}, {quoted([word])} is ambiguous: it may be one label or several.\n"
+                    f"Use --label-separator '{separator}' for several, or --label-separator none for one."
+                )
 
 
 def _put_positive_last(target: Target, labels: np.ndarray, positive: str | None) -> None:
     """The positive class is the one named, else the one that means true, else the rarer."""
-    lowered = [name.lower() for name in target.classes]
-    truths = [TRUTH.get({"-1": "0", "+1": "1", "negative": "0", "positive": "1"}.get(n, n)) for n in lowered]
+    truths = [
+        {**TRUTH, "-1": 0, "+1": 1, "negative": 0, "positive": 1}.get(n.lower()) for n in target.classes
+    ]
     if positive is not None:
-        if positive.lower() not in lowered:
+        place = places_among(pa.array([positive]), target.classes, positive in target.classes)[0]
+        if place < 0:
             raise InputError(f"--positive {positive!r} is not one of the labels, {quoted(target.classes)}.")
-        first = positive == target.classes[0] or positive.lower() != lowered[1]
     elif set(truths) == {0, 1}:
-        first = truths[0] == 1
+        place = truths.index(1)
     else:
-        first = bool(np.count_nonzero(labels == 0) < np.count_nonzero(labels == 1))
-    if first:
+        place = np.count_nonzero(labels == 0) >= np.count_nonzero(labels == 1)
+    if not place:
         target.classes.reverse()

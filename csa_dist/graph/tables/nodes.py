@@ -1,10 +1,10 @@
-"""The node table: its header, its id column, and the joining of other tables' ids to it."""
+"""Tables with a row for each node: their id column, and the joining of several."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -12,90 +12,74 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
+from csa_dist.graph.ids import rows_of
 from csa_dist.graph.tables import cells
-from csa_dist.graph.tables.delimited import Row
-from csa_dist.graph.tables.names import is_unnamed, match_column, require_column
-from csa_dist.graph.tables.sheets import open_table, read_whole
+from csa_dist.graph.tables.files import open_tables, read_whole
+from csa_dist.graph.tables.header import Clues
+from csa_dist.graph.tables.names import is_unnamed, match_column, require_column, simplified
+from csa_dist.graph.tables.sheets import Sheet
 from csa_dist.quoting import quoted
 
-
-@dataclass(frozen=True)
-class NodeIds:
-    values: pa.Array
-    """Distinct, and either int64 or large_string."""
-
-    @cached_property
-    def text(self) -> pa.Array:
-        return self.values.cast(pa.large_string())
-
-    def rows_of(self, ids: pa.ChunkedArray) -> np.ndarray:
-        """The row of each id, or -1. Each call hashes all nodes, so ask for many ids at once."""
-        if ids.type == self.values.type:
-            rows = pc.index_in(ids, self.values)
-        else:
-            rows = pc.index_in(ids.cast(pa.large_string()), self.text)
-        return np.asarray(rows.fill_null(-1))
-
-    def hint(self, unknown: list[str]) -> str:
-        """Why ids may have failed to join."""
-        wanted, known = (
-            pc.replace_substring_regex(cells.folded(cells.as_text(text)), r"^0+\B|\.0$", "")
-            for text in (pa.array(unknown, pa.large_string()), self.text)
-        )
-        if len(alike := self.text.filter(pc.is_in(known, wanted))):
-            return f"It has {quoted(alike[:3])}, but ids must match in case, spaces, zeros and Unicode form."
-        return f"Its ids look like {quoted(self.text[:3])}."
+ID_NAME = r"(?i)^node$|id$"
 
 
 @dataclass(frozen=True)
-class NodeTable:
+class Nodes:
     name: str
-    separator: str | None
     id_column: str
-    ids: NodeIds
+    ids: pa.Array
+    """Distinct, and either int64 or large_string."""
     table: pa.Table
     """Without the id column."""
+    styles: dict[str, cells.Style]
+    """For each column, what the other columns of its file suggest."""
+    is_text: bool
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.table.column_names)
 
     def column(self, wanted: str, purpose: str) -> str:
-        if match_column(wanted, [self.id_column, *self.table.column_names]) == self.id_column:
-            raise _holds_ids(self.id_column, purpose)
-        return require_column(wanted, self.table.column_names, self.name, purpose)
+        if match_column(wanted, [self.id_column, *self.names]) == self.id_column:
+            raise InputError(
+                f"Column {self.id_column!r} holds the ids, and is not for {purpose}. Name another with --id."
+            )
+        return require_column(wanted, self.names, self.name, purpose)
+
+    def columns(self, wanted: Sequence[str], purpose: str) -> list[str]:
+        return list(dict.fromkeys(self.column(name, purpose) for name in wanted))
+
+    def present(self, wanted: Sequence[str]) -> list[str]:
+        return [found for name in wanted if (found := match_column(name, self.names))]
+
+    def without(self, columns: Sequence[str]) -> list[str]:
+        return self.table.drop_columns(list(set(columns))).column_names
 
 
-def read_nodes(
-    source: Any, id_column: str | None, expected: Sequence[str], encoding: str, usual_id: str = "id"
-) -> NodeTable:
-    """Read a table with a row for each node. `expected` are column names that help to find its header."""
-    sheets = open_table(source, "node", partial(_find_header, [*expected, id_column or usual_id]), encoding)
-    name, columns = sheets[0].name, sheets[0].columns
-    for wanted in expected:
-        require_column(wanted, columns, name, "--label")
-    id_column = (
-        require_column(id_column, columns, name, "--id") if id_column else _default_id(columns, usual_id)
-    )
-    if any(match_column(wanted, columns) == id_column for wanted in expected):
-        raise _holds_ids(id_column, "--label")
-    table = read_whole(sheets)
-    ids = cells.plain(comparable_ids(table[id_column], f"Column {id_column!r} of {name}"))
-    _check_ids(ids, id_column, name)
-    if sheets[0].separator:
-        ids = _as_integers_if_exact(ids)
-    return NodeTable(name, sheets[0].separator, id_column, NodeIds(ids), table.drop_columns(id_column))
+def read_nodes(sources: Sequence[Any], id_column: str | None, clues: Clues, encoding: str | None) -> Nodes:
+    """Sources with the same columns hold different nodes. The others hold more columns of the same nodes."""
+    alike: dict[frozenset[str], list[Sheet]] = {}
+    for sheets in open_tables(sources, "node", clues, encoding):
+        alike.setdefault(frozenset(sheets[0].all_columns), []).extend(sheets)
+    tables = []
+    for sheets in alike.values():
+        is_bare = not sheets[0].has_header and not (id_column or "").isdecimal()
+        tables.append(_read(sheets, None if is_bare else id_column, clues.names[0] if not id_column else ()))
+    return reduce(_joined, sorted(tables, key=lambda nodes: -len(nodes.ids)))
 
 
 def comparable_ids(ids: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
     """Ids as int64 or large_string."""
-    if pa.types.is_dictionary(ids.type):
-        ids = ids.cast(ids.type.value_type)
+    if not cells.is_text(ids.type):
+        ids = pa.chunked_array([cells.plain(ids)])
     try:
         if pa.types.is_floating(ids.type):  # as pandas stores whole numbers in a column with gaps
-            exact = 2 ** (np.finfo(ids.type.to_pandas_dtype()).nmant + 1)
-            if (pc.max(pc.abs(ids)).as_py() or 0) >= exact:
+            if (pc.max(pc.abs(ids)).as_py() or 0) >= 2 ** (np.finfo(f"f{ids.type.byte_width}").nmant + 1):
                 raise pa.ArrowInvalid("they are too large to be exact")
             return ids.cast(pa.int64())
-        if pa.types.is_integer(ids.type):
-            with suppress(pa.ArrowInvalid):
-                return ids.cast(pa.int64())
+        with suppress(pa.ArrowInvalid):
+            return ids.cast(pa.int64() if pa.types.is_integer(ids.type) else pa.large_string())
         return ids.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(
@@ -104,26 +88,42 @@ def comparable_ids(ids: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
         ) from error
 
 
-def _holds_ids(column: str, purpose: str) -> InputError:
-    return InputError(f"Column {column!r} holds the ids, so it is not for {purpose}. Name another with --id.")
+def _read(sheets: list[Sheet], id_column: str | None, usual: Sequence[str]) -> Nodes:
+    table, name = read_whole(sheets), sheets[0].name
+    if id_column:
+        column = require_column(id_column, table.column_names, name, "--id", by_place=True)
+    else:
+        named = (match_column(wanted, table.column_names) for wanted in (*usual, "id"))
+        column = next(filter(None, named), None) or _first_column(table, name)
+    ids = cells.plain(comparable_ids(table[column], f"Column {column!r} of {name}"))
+    _check_ids(ids, column, name)
+    separator, table = sheets[0].separator, table.drop_columns(column)
+    with suppress(pa.ArrowInvalid):  # untyped ids are numbers if that changes the spelling of none
+        if separator and (integers := ids.cast(pa.int64())).cast(ids.type).equals(ids):
+            ids = integers
+    styles = dict.fromkeys(table.column_names, cells.guess_style(table, separator))
+    return Nodes(name, column, ids, table, styles, any(sheet.is_text for sheet in sheets))
 
 
-def _find_header(expected: list[str], rows: list[Row], width: int) -> tuple[Row, bool]:
-    """Titles and comments may lie above the header, which is the first row to name an expected column."""
-    full = [row for row in rows if row.filled >= min(2, width)]
-    for wanted in expected:
-        for row in full:
-            if match_column(wanted, row.names) and len(row.names) >= width - 1:
-                return row, True
-    return next((row for row in full if len(row.cells) == width and not row.is_comment), rows[0]), True
+def _first_column(table: pa.Table, name: str) -> str:
+    """The first column holds the ids, unless it only numbers the rows, as pandas and R do."""
+    first, *others = table.column_names
+    if others and is_unnamed(first) and re.search(ID_NAME, others[0]):
+        return others[0]
 
+    def numbers(column: str) -> np.ndarray:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return np.asarray(table[column].cast(pa.int64()).fill_null(-1))
+        return np.full(len(table), -1)
 
-def _default_id(columns: list[str], usual_id: str) -> str:
-    if found := match_column(usual_id, columns) or match_column("id", columns):
-        return found
-    if len(columns) > 1 and is_unnamed(columns[0]) and re.search(r"(?i)^node$|id$", columns[1]):
-        return columns[1]  # the first column is the row numbers that pandas and R write
-    return columns[0]
+    if not re.search(ID_NAME, first) and (rows := numbers(first))[0] in (0, 1) and (np.diff(rows) == 1).all():
+        for other in (other for other in others if other == others[0] or re.search(ID_NAME, other)):
+            is_distinct = len(np.unique(rival := numbers(other))) == len(rows) > 9
+            if is_distinct and np.isin(rival, rows).mean() > 0.5 and (rival != rows).any():
+                raise InputError(
+                    f"The ids of {name} may be in {quoted([first, other])}. Say which with --id."
+                )
+    return first
 
 
 def _check_ids(ids: pa.Array, column: str, table: str) -> None:
@@ -133,20 +133,30 @@ def _check_ids(ids: pa.Array, column: str, table: str) -> None:
             f"{empty.true_count:,} row(s) of {table} have no id in column {column!r}, first data row "
             f"{pc.index(empty, True).as_py() + 1:,}. Fill or remove them, or name the id column with --id."
         )
-    counts = pc.value_counts(ids)
-    if len(counts) < len(ids):
+    if len(counts := pc.value_counts(ids)) < len(ids):
         repeated = counts.field(0).filter(pc.greater(counts.field(1), 1))
         raise InputError(
-            f"{len(repeated):,} id(s) are on more than one row of {table}: "
-            f"{quoted(repeated[:6].to_pylist())}.\n"
+            f"{len(repeated):,} id(s) are on more than one row of {table}: {quoted(repeated[:6])}.\n"
             f"Keep one row for each node or, if {column!r} is not the id column, name that with --id."
         )
 
 
-def _as_integers_if_exact(ids: pa.Array) -> pa.Array:
-    """Text files have no types. Their ids are numbers if that changes the spelling of none."""
-    with suppress(pa.ArrowInvalid):
-        integers = ids.cast(pa.int64())
-        if integers.cast(ids.type).equals(ids):
-            return integers
-    return ids
+def _joined(nodes: Nodes, more: Nodes) -> Nodes:
+    """`nodes` with the columns of `more`, which are empty for the nodes that it lacks."""
+    both = f"{nodes.name} and {more.name}"
+    names = [n.id_column for n in (nodes, more) if not (n.id_column.isdecimal() or is_unnamed(n.id_column))]
+    rows, added = rows_of(nodes.ids, more.ids), [n for n in more.table.column_names if not is_unnamed(n)]
+    problem = f"{both} have different columns, so they must describe the same nodes, but"
+    if len(set(map(simplified, names))) > 1:
+        raise InputError(f"{problem} their ids are in {quoted(names)}. If they do, give both one name.")
+    if np.count_nonzero(rows >= 0) < len(more.ids):
+        unknown = more.ids.filter(rows_of(more.ids, nodes.ids) < 0)[:6]
+        raise InputError(f"{problem} only the second has {quoted(unknown)}. One must list every node.")
+    if shared := [name for name in added if match_column(name, nodes.table.column_names)]:
+        raise InputError(f"{both} both have the column(s) {quoted(shared)}. Rename or remove those in one.")
+    table, places = nodes.table, pa.array(rows, mask=rows < 0)
+    for name in added:
+        table = table.append_column(name, more.table[name].take(places))
+    notes = (*nodes.notes, f"Joined {more.name}, which has {len(more.ids):,} of the {len(rows):,} nodes.")
+    styles, is_text = more.styles | nodes.styles, nodes.is_text or more.is_text
+    return Nodes(both, [*names, nodes.id_column][0], nodes.ids, table, styles, is_text, notes)

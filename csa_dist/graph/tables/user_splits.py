@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Part
+from csa_dist.graph.ids import rows_of
 from csa_dist.graph.splits import split_from_masks
 from csa_dist.graph.tables import cells
+from csa_dist.graph.tables.header import Clues
+from csa_dist.graph.tables.labels import places_among
 from csa_dist.graph.tables.names import is_unnamed, match_column, simplified
-from csa_dist.graph.tables.nodes import NodeTable, read_nodes
+from csa_dist.graph.tables.nodes import Nodes, read_nodes
+from csa_dist.graph.tables.options import TableOptions
 from csa_dist.quoting import quoted
 
 WORDS = {
@@ -21,88 +24,103 @@ WORDS = {
     **dict.fromkeys(("test", "testing", "tst"), Part.TEST),
     **dict.fromkeys(("unused", "unlabelled", "unlabeled", *cells.MISSING), Part.UNUSED),
 }
+MASKS = {form.format(word): part for word, part in WORDS.items() if part for form in ("{}mask", "is{}")}
 
 
-def split_columns(table: pa.Table) -> list[str]:
-    """The column named `split`, and any other that holds nothing but names of parts."""
+def read_splits(
+    nodes: Nodes, spare: list[str], known: list[str], options: TableOptions, notes: list[str]
+) -> tuple[np.ndarray | None, list[str], list[str]]:
+    """The splits, the columns that gave them, and other columns of splits, which are no features either.
 
-    def holds_parts(column: pa.Array) -> bool:
-        if not cells.is_text(column.type) or (column[0].as_py() or "-").strip().lower() not in {"", *WORDS}:
+    Splits are looked for among the `spare` columns, unless an option names them or they are `known`.
+    """
+    words, masks = _split_columns(nodes.table.select(spare))
+    used = [] if options.splits else nodes.columns(options.split, "--split") or known or words or masks
+    if others := [column for column in (*words, *masks) if column not in used]:
+        notes.append(f"Left out {len(others)} column(s) with another split: {quoted(others, 10)}.")
+    if used:
+        splits = _from_columns(nodes.table.select(used))
+        notes.append(f"Splits come from the column(s) {quoted(used)}.")
+    elif options.splits:
+        splits = _from_tables(options.splits, nodes, options.encoding, notes)
+    else:
+        return None, [], []
+    if options.seed is not None and (splits == Part.VALID).any(1).all():
+        raise InputError("--seed draws a split, and the tables give one. Leave it out.")
+    return splits, used, others
+
+
+def _split_columns(table: pa.Table) -> tuple[list[str], list[str]]:
+    """Columns named `split` or made of the names of parts, and masks such as train_mask or is_test."""
+
+    def holds_parts(column: pa.ChunkedArray) -> bool:
+        if not cells.is_text(column.type) or (_parts(cells.plain(column[:50])) < 0).mean() > 0.5:
             return False
-        words = pc.utf8_lower(cells.as_text(column.unique())).drop_null().unique()
-        parts = {WORDS.get(word) for word in words[: len(WORDS) + 1].to_pylist()}
-        return None not in parts and len(parts - {Part.UNUSED}) > 1
+        parts = _parts(cells.plain(column))  # a typing mistake must not turn a split into a feature
+        return len(np.unique(parts[parts > 0])) > 1 and (parts < 0).sum() <= (parts > 0).sum() / 10
 
     named = match_column("split", table.column_names)
-    return [name for name in table.column_names if name == named or holds_parts(cells.plain(table[name]))]
+    masks = [name for name in table.column_names if simplified(name) in MASKS]
+    words = [name for name in table.column_names if name == named or holds_parts(table[name])]
+    return words, masks if any(MASKS[simplified(name)] == Part.TRAIN for name in masks) else []
 
 
-def mask_columns(table: pa.Table) -> dict[Part, str]:
-    """Columns such as train_mask or is_test, as PyG and DGL users have them, if there is one for training."""
-    patterns = {
-        form.format(word): part for word, part in WORDS.items() if part for form in ("{}mask", "is{}")
-    }
-    found = {patterns[simplified(name)]: name for name in table.column_names if simplified(name) in patterns}
-    return found if Part.TRAIN in found else {}
+def _from_columns(table: pa.Table) -> np.ndarray:
+    """A split for each column of words, or one from masks."""
+    if all(simplified(name) in MASKS for name in table.column_names):
+        masks = np.zeros((3, len(table)))
+        for name in table.column_names:
+            masks[MASKS[simplified(name)] - Part.TRAIN] += _mask(table[name], name)
+        return split_from_masks(len(table), *masks)[None]
+    splits = np.stack([_parts(cells.plain(table[name]), name) for name in table.column_names])
+    for name, parts in zip(table.column_names, splits, strict=True):
+        if len(unknown := table[name].filter(parts < 0).unique()):
+            raise InputError(
+                f"The split column {name!r} holds {quoted(unknown[:6])}. Write train, validation or test, "
+                "or nothing. If the column is no split, remove it (in the node table, with --drop)."
+            )
+    return splits.astype(np.uint8)
 
 
-def from_words(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    if not cells.is_readable((values := cells.plain(column)).type):
-        raise InputError(
-            f"The split column {name!r} holds {values.type}, and not train, validation and test."
-        )
-    encoded = pc.utf8_lower(cells.as_text(values)).dictionary_encode()
-    words = encoded.dictionary.to_pylist()
-    if unknown := [word for word in words if word not in WORDS]:
-        raise InputError(
-            f"The split column {name!r} holds {quoted(unknown)}. Write train, validation or test, "
-            "or leave the "
-            f"cell empty. If the column is no split, remove it (in the node table, with --drop)."
-        )
-    parts = np.array([*(WORDS[word] for word in words), Part.UNUSED], np.uint8)
-    return parts[np.asarray(encoded.indices.fill_null(-1))]
-
-
-def from_masks(table: pa.Table, columns: dict[Part, str]) -> np.ndarray:
-    masks = [
-        _mask(table[columns[part]], columns[part]) if part in columns else np.zeros(len(table))
-        for part in (Part.TRAIN, Part.VALID, Part.TEST)
-    ]
-    return split_from_masks(len(table), *masks)
-
-
-def from_tables(sources: Sequence[Any], nodes: NodeTable, encoding: str) -> np.ndarray:
-    """One table of ids with a column of words for each split, or three with a column of 0 and 1 for each."""
+def _from_tables(sources: Sequence[Any], nodes: Nodes, encoding: str | None, notes: list[str]) -> np.ndarray:
+    """One table of ids with a column of words for each split, or three of ids with or without 0/1 columns."""
     if len(sources) not in (1, 3):
         raise InputError(
             "Give --splits once, or three times: for training, validation and test, in that order."
         )
     matrices: list[np.ndarray] = []
     for source in sources:
-        own = read_nodes(source, None, (), encoding, usual_id=nodes.id_column)
-        rows = nodes.ids.rows_of(pa.chunked_array([own.ids.values]))
-        if len(unknown := own.ids.text.filter(rows < 0)):
+        own = read_nodes([source], None, Clues([[nodes.id_column], ["id"], ["split"]], nodes.ids), encoding)
+        if len(unknown := own.ids.filter((rows := rows_of(own.ids, nodes.ids)) < 0)):
             raise InputError(
-                f"{len(unknown):,} id(s) in {own.name} are not in the node table: "
-                f"{quoted(unknown[:6].to_pylist())}."
+                f"{len(unknown):,} id(s) in {own.name} are not in the node table: {quoted(unknown[:6])}."
             )
-        names = [name for name in own.table.column_names if not is_unnamed(name)]
-        if not names or (matrices and len(names) != len(matrices[0])):
+        table = own.table.select([name for name in own.table.column_names if not is_unnamed(name)])
+        if len(sources) == 3:
+            columns = [_mask(table[name], name) for name in table.column_names] or [np.ones(len(rows))]
+        else:
+            names = [n for n in table.column_names if (_parts(cells.plain(table[n]), n) > 0).any()]
+            if names and (others := [name for name in table.column_names if name not in names]):
+                notes.append(f"Left out the column(s) {quoted(others)} of {own.name}, which name no part.")
+            columns = (
+                list(_from_columns(table.select(names) if names else table)) if table.num_columns else []
+            )
+        if not columns or (matrices and len(columns) != len(matrices[0])):
             raise InputError(f"{own.name} needs an id column and then one column for each split.")
-        matrix = np.zeros((len(names), len(nodes.ids.values)), np.uint8 if len(sources) == 1 else np.float32)
-        matrix[:, rows] = [
-            (from_words if len(sources) == 1 else _mask)(own.table[name], name) for name in names
-        ]
-        matrices.append(matrix)
-    if len(matrices) == 1:
+        matrices.append(np.zeros((len(columns), len(nodes.ids)), columns[0].dtype))
+        matrices[-1][:, rows] = columns
+    if len(sources) == 1:
         return matrices[0]
-    return np.stack(
-        [split_from_masks(len(nodes.ids.values), *masks) for masks in zip(*matrices, strict=True)]
-    )
+    return np.stack([split_from_masks(len(nodes.ids), *masks) for masks in zip(*matrices, strict=True)])
+
+
+def _parts(column: pa.Array, name: str = "") -> np.ndarray:
+    """With -1 for a word that names no part."""
+    places = places_among(cells.as_text(column, name).fill_null("unused"), list(WORDS))
+    return np.array([*WORDS.values(), -1], np.int8)[places]
 
 
 def _mask(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    values = cells.to_numbers(cells.plain(column), name, ".")
-    if values is None:
+    if (read := cells.to_numbers(cells.plain(column), name, cells.Style(decimal="."))) is None:
         raise InputError(f"The mask column {name!r} must hold 0 and 1, or True and False.")
-    return np.nan_to_num(values)
+    return np.nan_to_num(read[0])

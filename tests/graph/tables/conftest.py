@@ -1,13 +1,24 @@
+import itertools
+
 import pytest
 
-from csa_dist.graph.tables import TableOptions, read_tables
+import csa_dist
+from csa_dist.graph import node_ids, open_graph
+from tests.graph.tables.examples import CSV
 
 
 @pytest.fixture
 def read(tmp_path):
-    """Read two tables. Text is written to a file first, with ` / ` between its lines."""
+    """Read two tables. Text is written to a file first, with ` / ` between its lines.
+
+    `read.last` is where the latest graph lies.
+    """
+
+    numbers = itertools.count()
 
     def saved(table, name):
+        if isinstance(table, list):
+            return [saved(one, f"{n}{name}") for n, one in enumerate(table)]
         if not isinstance(table, str | bytes) or "://" in str(table):
             return table
         content = table if isinstance(table, bytes) else (table.replace(" / ", "\n") + "\n").encode()
@@ -16,8 +27,10 @@ def read(tmp_path):
 
     def read(nodes, edges="src,dst / a,b", **options):
         options.setdefault("label", [] if "like" in options else ["y"])
-        options["splits"] = [saved(one, f"split{n}.csv") for n, one in enumerate(options.get("splits", []))]
-        return read_tables(saved(nodes, "nodes.csv"), saved(edges, "edges.csv"), TableOptions(**options))
+        options["splits"] = saved(options.get("splits", []), "split.csv")
+        tables = {"nodes": saved(nodes, "nodes.csv"), "edges": saved(edges, "edges.csv")}
+        read.last = csa_dist.prepare(**tables, **options, out=tmp_path / f"g{next(numbers)}", quiet=True)
+        return open_graph(read.last)
 
     return read
 
@@ -36,3 +49,13 @@ def read_columns(read):
         return read("\n".join(separator.join(map(str, row)) for row in rows).encode(), **options)
 
     return read_columns
+
+
+@pytest.fixture
+def assert_clean(read):
+    def check(nodes, edges="src,dst / a,b"):
+        graph = read(nodes, edges)
+        assert graph.info.fingerprint == read(CSV).info.fingerprint
+        assert node_ids(graph).to_pylist() == ["a", "b", "c"]
+
+    return check

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from csa_dist import InputError
+from csa_dist.graph.tables.description import description_of, tables_difference
 
 
 @pytest.mark.parametrize(
@@ -15,13 +16,14 @@ from csa_dist import InputError
         ["1 234,5", "\u22122", ",25", "-"],
         ["$1,234.50", "($2.00)", "$0.25", "null"],
         ["1.234,50 €", "-2,00 €", "0,25 €", "?"],
+        ["1234.5", "2-", "0.25", "n/a"],
         ["123450%", "-200%", "25%", "inf"],
         ["1.2345E+03", "-2.", "+.25", "NaN"],
     ],
 )
 def test_numbers_as_spreadsheets_write_them(read_columns, written):
     graph, clean = read_columns({"x": written}), read_columns({"x": [1234.5, -2, 0.25, ""]})
-    assert graph.info.encoding == clean.info.encoding
+    assert tables_difference(clean.info, graph.info) is None
     assert np.array_equal(graph.features, clean.features)
 
 
@@ -31,7 +33,7 @@ def test_an_ambiguous_mark_is_settled_by_an_option_or_another_column(
 ):
     def mean(columns=None, **options):
         graph = read_columns({"x": [value, "0"]} | (columns or {}), separator, **options)
-        return graph.info.encoding["features"][0]["mean"]
+        return description_of(graph.info).labelled.features[0].mean
 
     with pytest.raises(InputError, match=f"(?s)'{value}' in data row 1 is ambiguous.*--decimal"):
         mean()
@@ -52,10 +54,16 @@ def test_dates_in_any_unambiguous_spelling(read, read_columns, form):
     assert np.argsort(typed.features[:, 0]).tolist() == [1, 2, 0]
 
 
+def test_an_ambiguous_date_is_settled_by_an_option(read_columns):
+    days = {"x": ["01/02/2024", "02/01/2024"]}
+    assert read_columns(days, date_order="dmy").features.tolist() == [[1], [-1]]
+    assert read_columns(days, date_order="mdy").features.tolist() == [[-1], [1]]
+
+
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        (["01/02/2024", "03/04/2024"], "ambiguous"),
+        (["01/02/2024", "03/04/2024"], "ambiguous.*--date-order"),
         (["1", "2", "3", "4O"], "'4O' in data row 4"),
         (["1.5", "2.5", "3.5", "4,5"], "'4,5' in data row 4"),
         (["1.5", "2.5", "3,5", "4,5"], "in one style"),

@@ -80,7 +80,7 @@ def test_refuses(read, text, message):
 
 
 def test_cells_of_several_lines_and_stray_quotes_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(delimited, "BLOCK", 50)
     for note in ('"two\nlines"', '5" disk'):
         rows = "".join(f"{n},{note},{n % 2}\n" for n in range(40))
         assert read(f"id,note,y\n{rows}", "0,1").labels.tolist() == [0, 1] * 20
@@ -97,7 +97,7 @@ def test_any_ids_survive_any_separator_and_block_size(read, monkeypatch, ids, se
         csv.writer(text, delimiter=separator).writerows(rows)
         return text.getvalue().encode()
 
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(delimited, "BLOCK", 64)
     nodes = saved([("id", "y"), *((name, row % 2) for row, name in enumerate(ids))])
     graph = read(nodes, saved([("src", "dst"), *((ids[0], name) for name in ids[1:])]))
     assert list(map(str, node_ids(graph).to_pylist())) == ids

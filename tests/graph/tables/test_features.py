@@ -4,14 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-
-def notes(graph):
-    return "\n".join(graph.info.notes)
-
-
-def typed(column):
-    ids = ["a", "b", *map(str, range(2, len(column)))]
-    return pa.table({"id": ids, "x": column, "y": np.arange(len(column)) % 2})
+from csa_dist import InputError
+from tests.graph.tables.examples import notes, typed
 
 
 def test_columns_of_any_scale_are_standardised(read_columns):
@@ -67,25 +61,26 @@ def test_useless_columns_are_left_out_and_structure_stands_in(read_columns):
     assert "from the graph's structure" in notes(graph)
 
 
-@pytest.mark.parametrize(
-    "column",
-    [
-        pa.array([[0.0, 2.0], None, [2.0, 0.0]]),
-        pa.array([[0, 2], None, [2, 0]], pa.list_(pa.float32(), 2)),
-        pa.array([[0, 2], [], [2, 0]], pa.large_list(pa.int8())),
-        ["[0.0, 2.0]", "", "[2,0]"],
-        ["[0.  2.]", "[]", "[ 2.\n 0.]"],
-    ],
-)
-def test_lists_of_numbers_are_embeddings(read, column):
-    assert read(typed(column)).features.tolist() == [[-1, 1], [0, 0], [1, -1]]
-
-
-@pytest.mark.parametrize("column", [[["p q", "r"], [], ["r"]], ["['p q', 'r']", "[]", '["r"]']])
-def test_lists_of_words_are_tags(read, column):
-    assert read(typed(column)).features.tolist() == [[1, 1], [0, 0], [0, 1]]
-
-
 @pytest.mark.parametrize("column", [[{"k": 1}, {"k": 2}], [b"\xff", b"\0"], [[[1]], [[2]]]])
 def test_other_types_are_left_out(read, column):
     assert "a type that cannot be a feature: 'x'" in notes(read(typed(column)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "copy"),
+    [
+        ("pq", [250.5, 0]),
+        ("pq", ["no", "yes"]),
+        ("pq", ["closed", ""]),
+        ("pq", [17, ""]),
+        ("pqr", [3, 1, 2]),
+        ("pqr", ["x", "y", "z"]),
+        ("pq", ["[0.5, 1]", "[2, 1]"]),
+    ],
+)
+def test_a_column_that_copies_the_label_is_refused_by_name(read_columns, labels, copy):
+    classes = np.random.default_rng(0).integers(len(labels), size=90)
+    columns = {"age": range(90), "outcome": [copy[c] for c in classes], "y": [labels[c] for c in classes]}
+    with pytest.raises(InputError, match="--drop 'outcome'"):
+        read_columns(columns)
+    assert read_columns(columns, drop="outcome").info.num_features == 1

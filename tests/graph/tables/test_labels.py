@@ -50,7 +50,7 @@ def test_several_labels_a_node(read, columns, options, classes):
     graph = read(pa.table({"id": list("abcd")} | columns), **options)
     assert (graph.info.task, graph.info.classes) == ("multilabel", classes)
     assert graph.labels.tolist() == [[1, 1], [0, 1], [1, 0], [-1, -1]]
-    assert graph.info.encoding["features"] == []
+    assert graph.info.encoding["nodes"]["node"]["features"] == []
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,18 @@ def test_several_labels_a_node(read, columns, options, classes):
     [
         ({"y": [-1, 0, 1]}, {}, "(?s)-1 is ambiguous.*--unlabelled=-1"),
         ({"y": ["EU", "NA", "AS"]}, {}, "NA is ambiguous"),
+        ({"y": ["1", "2", "unknown"]}, {}, "(?s)unknown is ambiguous.*--unlabelled=unknown"),
+        ({"y": ["p", "q", "NA", "?"]}, {"unlabelled": "?"}, "NA is ambiguous"),
+        (
+            {"y": [0, 1], "z": [0, 1]},
+            {"label": ["y", "z"], "label_separator": ";"},
+            "--label-separator applies",
+        ),
+        (
+            {"y": [0, 1], "z": [0, 1]},
+            {"label": ["y", "z"], "keep_label_case": True},
+            "--keep-label-case applies",
+        ),
         ({"y": ["p|q", "p", "q"]}, {}, "--label-separator '|'"),
         ({"y": ["p", "p", ""]}, {}, "only the label 'p'"),
         ({"y": ["", ""]}, {}, "no labels"),

@@ -46,6 +46,31 @@ def test_tables_of_splits_are_joined_by_id(read):
 
 
 @pytest.mark.parametrize(
+    "splits",
+    [
+        ["d,train / a,val / b,test"],
+        ["Parts /  / note;split;ID / x;Train.;d / x;val;a / x;test;b"],
+        ["id,train_mask,val_mask,test_mask / d,1,0,0 / a,0,1,0 / b,0,0,1"],
+        ["d", "id / a", "b"],
+    ],
+)
+def test_forms_of_one_split(read, splits):
+    assert read(NODES, splits=splits).splits.tolist() == [[2, 3, 0, 1]]
+
+
+def test_a_typing_mistake_does_not_make_a_split_a_feature(read_columns):
+    with pytest.raises(InputError, match="'fold' holds 'tset'"):
+        read_columns({"fold": ["tset"] + ["train", "val", "test"] * 10})
+
+
+def test_the_seed_is_used_or_refused(read_columns):
+    columns = {"split": ["train"] * 40 + ["test"] * 4}
+    assert not np.array_equal(read_columns(columns).splits, read_columns(columns, seed=1).splits)
+    with pytest.raises(InputError, match="--seed draws a split"):
+        read_columns({"split": ["train", "train", "val", "test"]}, seed=0)
+
+
+@pytest.mark.parametrize(
     ("nodes", "options", "message"),
     [
         ("id,split,y / a,train,p / b,tset,q", {}, "holds 'tset'"),

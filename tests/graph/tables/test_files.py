@@ -12,19 +12,7 @@ import pytest
 
 from csa_dist import InputError
 from csa_dist.graph import node_ids
-
-CSV = b"id,age,vip,y\na,1.5,true,p\nb,2,false,p\nc,40,true,q\n"
-TABLE = pa.table({"id": list("abc"), "age": [1.5, 2, 40], "vip": [True, False, True], "y": list("ppq")})
-
-
-@pytest.fixture
-def assert_clean(read):
-    def check(nodes, edges="src,dst / a,b"):
-        graph = read(nodes, edges)
-        assert graph.info.fingerprint == read(CSV).info.fingerprint
-        assert node_ids(graph).to_pylist() == ["a", "b", "c"]
-
-    return check
+from tests.graph.tables.examples import CSV, TABLE
 
 
 @pytest.mark.parametrize(
@@ -33,6 +21,7 @@ def assert_clean(read):
         ("gz", gzip.compress),
         ("bz2", bz2.compress),
         ("xz", lzma.compress),
+        ("lz4", lambda data: pa.compress(data, "lz4", asbytes=True)),
         ("zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
     ],
 )
@@ -67,6 +56,23 @@ def test_partition_folders_give_a_column(assert_clean, tmp_path):
     assert_clean(tmp_path / "parts")
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"n_0": "a,1.5,true,p", "n_1": "b,2,false,p / c,40,true,q", "n_header": ":ID,age:float,vip,y:string"},
+        {"xaa": "id,age,vip,y / a,1.5,true,p / b,2,false,p", "xab": "c,40.0,true,q"},
+        {"0": "id,age,vip,y", "1": "y,id,age,vip / p,a,1.5,true / p,b,2,false / q,c,40,true"},
+    ],
+)
+def test_parts_share_a_header(assert_clean, tmp_path, parts):
+    (tmp_path / "parts").mkdir()
+    for name, text in parts.items():
+        (tmp_path / "parts" / name).write_text(text.replace(" / ", "\n"))
+    assert_clean(tmp_path / "parts")
+    if "xaa" not in parts:  # given apart, a table with no header holds more columns
+        assert_clean([tmp_path / "parts" / name for name in parts])
+
+
 def test_urls(assert_clean, server, tmp_path):
     with fsspec.open(f"memory://{tmp_path}/nodes/part", "wb") as file:
         pq.write_table(TABLE, file)
@@ -96,12 +102,14 @@ def test_refuses(read, tmp_path):
     pq.write_table(TABLE.drop_columns("age"), tmp_path / "parts/1.parquet")
     (tmp_path / "cut.parquet").write_bytes((tmp_path / "parts/0.parquet").read_bytes()[:-9])
     (tmp_path / "book.xlsx").touch()
+    (tmp_path / "frame.pkl").touch()
     os.mkfifo(tmp_path / "pipe")
     problems = {
         "pipe": "is a pipe",
         "parts": "differ in the columns 'age'",
         "cut.parquet": "truncated",
-        "book.xlsx": "Save it as CSV",
+        "book.xlsx": "Cannot read the workbook",
+        "frame.pkl": "Save it as CSV",
         "absent.csv": "does not exist",
     }
     for name, message in problems.items():

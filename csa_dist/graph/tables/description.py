@@ -1,0 +1,114 @@
+"""All that `prepare` was told or worked out about a graph's tables. `--like` applies it, and decides nothing.
+
+It is stored in `GraphInfo.encoding`, and so with the graph and each run. Keys are named as the options are.
+"""
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from csa_dist.errors import InputError
+from csa_dist.graph.graph import GraphInfo
+from csa_dist.graph.tables.cells import Style
+from csa_dist.graph.tables.encoders import Encoder
+from csa_dist.graph.tables.labels import Target
+from csa_dist.graph.tables.migration import from_version_1
+from csa_dist.quoting import quoted
+
+VERSION = 2
+NODE, EDGE = "node", "edge"
+"""The names of the tables that --nodes and --edges give."""
+
+
+class NodeTable(BaseModel):
+    id: str
+    label: Target | None = None
+    features: list[Encoder] = []
+    """In the order of the features. With none, features come from the graph's structure."""
+    split: list[str] = []
+    """The columns that gave the splits."""
+    drop: list[str] = []
+    """Every other column, whether it was named or left out."""
+
+
+class EdgeTable(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    from_: str = Field(NODE, alias="from")
+    to: str = NODE
+    src: str | None = None
+    dst: str | None = None
+    drop_unknown_edges: bool = False
+    despite_doubt: bool = False
+    """Whether unknown ends are dropped even if they hint at a wrong column or numbering."""
+    per_node: float | None = None
+    edge_type: str | None = None
+    edge_types: list[str] = []
+    edge_weight: str | None = None
+    weight_style: Style = Style()
+
+
+class Description(BaseModel):
+    version: int = VERSION
+    nodes: dict[str, NodeTable]
+    edges: dict[str, EdgeTable]
+    encoding: str | None = None
+    is_like: bool = False
+    """Whether this graph was itself prepared like another, of whose nodes it may lack some."""
+
+    @property
+    def labelled(self) -> NodeTable:
+        """The nodes that are predicted."""
+        return next(table for table in self.nodes.values() if table.label)
+
+    @property
+    def target(self) -> Target:
+        return next(table.label for table in self.nodes.values() if table.label)
+
+    def stored(self) -> dict[str, object]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+def description_of(info: GraphInfo) -> Description | None:
+    """None if the graph came from no tables."""
+    if info.encoding is None:
+        return None
+    if (version := info.encoding.get("version")) not in (1, VERSION):
+        raise InputError(
+            f"The graph {info.name!r} was prepared by another version of csa-dist. Upgrade csa-dist."
+        )
+    try:
+        return Description.model_validate(from_version_1(info) if version == 1 else info.encoding)
+    except (ValidationError, LookupError, TypeError) as error:
+        raise InputError(
+            f"The description of the tables of {info.name!r} is damaged: {error!s:.300}"
+        ) from error
+
+
+def tables_difference(trained: GraphInfo, other: GraphInfo) -> str | None:
+    """How the other graph's tables would mean something else to a model of the trained one, if at all."""
+    ours, theirs = description_of(trained), description_of(other)
+    if not ours or not theirs:
+        return "only one of it and the training graph was prepared from tables" if ours or theirs else None
+    then, now = (
+        {
+            (name, e.column): e.model_dump(exclude={"style", "profile"})
+            for name, t in d.nodes.items()
+            for e in t.features
+        }
+        for d in (ours, theirs)
+    )
+    if columns := sorted(column for _, column in then.keys() ^ now.keys()):
+        return f"it and the training graph differ in the columns {quoted(columns)}"
+    if list(then.items()) != list(now.items()):
+        return "its columns were scaled or encoded in another way than the training graph's"
+    for name, edges in ours.edges.items():
+        if name not in theirs.edges or edges.edge_types != theirs.edges[name].edge_types:
+            return "its edges are of other types than the training graph's"
+        if (
+            trained.directed
+            and edges.src
+            and (edges.src, edges.dst) == (theirs.edges[name].dst, theirs.edges[name].src)
+        ):
+            return (
+                f"its edges run from {edges.dst!r} to {edges.src!r}, and the training graph's the other way"
+            )
+    return None
