@@ -17,7 +17,7 @@ test: .venv/installed-dev
 	fi
 
 test-failures: .venv/installed-dev
-	scripts/isolated $(BIN)/pytest tests/cluster -m "slow or not slow" $(PYTEST_ARGS)
+	scripts/isolated $(BIN)/pytest tests/cluster -m slow $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -25,7 +25,7 @@ from csa_dist.config import Config, load_config
 from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
 from csa_dist.inference.exact import Inference
-from csa_dist.training.batch import Batch
+from csa_dist.training.batch import Seeds
 from csa_dist.training.loop import Trainer
 
 ON_GPU = torch.cuda.is_available()
@@ -47,14 +47,14 @@ def peak_gib() -> float:
 
 def ours(config: Config, graph: Graph) -> dict[str, float]:
     trainer = Trainer(config, graph, Group(device=DEVICE))
-    print(trainer.placement.summary)
+    print(trainer.data.placement.summary)
     peak_gib()
     records = filter(None, trainer.run())
     next(records)  # the first epoch compiles and captures
     epoch = statistics.median(seconds(records.__next__) for _ in range(3))
-    batches = list(islice(cycle(islice(trainer.batches(), STEPS)), STEPS))
+    batches = list(islice(cycle(islice(trainer.feed.epoch_from(trainer.state.step), STEPS)), STEPS))
 
-    def steps(step: Callable[[Batch], Tensor] = trainer.step) -> None:
+    def steps(step: Callable[[Seeds], Tensor] = trainer.step) -> None:
         for batch in batches:
             step(batch)
 

@@ -11,6 +11,7 @@ from csa_dist.errors import InputError, RunError
 from csa_dist.version import __version__
 
 if TYPE_CHECKING:
+    from csa_dist.cli._submitting import submit
     from csa_dist.commands.compare import compare
     from csa_dist.commands.doctor import doctor
     from csa_dist.commands.export import export
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from csa_dist.commands.predict import predict
     from csa_dist.commands.prepare import prepare
     from csa_dist.commands.report import report
-    from csa_dist.commands.submit import submit
     from csa_dist.commands.train import train
     from csa_dist.commands.tune import tune
 
@@ -39,7 +39,12 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'csa_dist' has no attribute {name!r}")
-    return getattr(import_module(f"csa_dist.commands.{name}"), name)
+    module = "cli._submitting" if name == "submit" else f"commands.{name}"
+    return getattr(import_module(f"csa_dist.{module}"), name)

@@ -6,6 +6,7 @@ import torch
 from csa_dist.config import Config, load_config
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.graph import Part, build_graph
+from csa_dist.models import NodeRows
 from csa_dist.training.derived_graph import derived_graph
 
 CPU = torch.device("cpu")
@@ -27,6 +28,14 @@ def awkward_graph(nodes=157, features=13, classes=3, seed=0, directed=False):
 def data_of(graph, model=None):
     """With `model`, of the graph as that model reads it."""
     return GraphData(derived_graph(Config(model=model.config), graph) if model else graph, 0, CPU)
+
+
+def first_seeds(trainer):
+    return next(trainer.feed.epoch_from(0))
+
+
+def forward(model, data, blocks, draws=None):
+    return model(NodeRows(data.features, blocks[0].source_nodes, data.training_targets), blocks, draws)
 
 
 def edge_index(graph):

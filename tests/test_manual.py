@@ -13,6 +13,8 @@ from typer.testing import CliRunner
 import csa_dist
 from csa_dist.cli.app import app
 from csa_dist.config import Config, flatten, load_config
+from csa_dist.config.models import MODEL_CONFIGS
+from csa_dist.models import label_share
 from csa_dist.search.space import load_space
 from tests.manual import code_blocks, page_text
 
@@ -58,14 +60,17 @@ def test_the_plug_ins_example_learns():
 
 def test_every_key_is_listed_with_its_default():
     listed = re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \|", page_text("configuration"), re.MULTILINE)
-    assert {key: yaml.safe_load(text) for key, text in listed} == flatten(Config().model_dump(mode="json"))
+    defaults = flatten(Config().model_dump(mode="json"))
+    for kind in MODEL_CONFIGS.values():
+        defaults = flatten({"model": kind().model_dump(mode="json")}) | defaults
+    assert {key: yaml.safe_load(text) for key, text in listed} == defaults
 
 
 def test_the_yaml_examples_load():
     (recipe,), (space,) = (code_blocks(page, "yaml") for page in ("configuration", "search"))
     assert load_config(yaml.safe_load(recipe)).csa.weights == {0: 0.4, 1: 0.1}
     corners = load_space(yaml.safe_load(space), load_config("demo"))[0].corners()
-    assert {(each.model.name, each.model.label_share) for each in corners} == {
+    assert {(each.model.name, label_share(each.model)) for each in corners} == {
         ("gat", 0),
         ("unimp", 0),
         ("unimp", 0.3),

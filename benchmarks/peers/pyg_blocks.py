@@ -17,17 +17,21 @@ from csa_dist.training.loop import Trainer
 
 class OnOurBlocks:
     def __init__(self, trainer: Trainer, steps: int, compiled: bool = False) -> None:
-        self.data, self.precision, ours = trainer.data, trainer.placement.precision, trainer.network.model
+        self.data, self.precision, ours = (
+            trainer.data,
+            trainer.data.placement.precision,
+            trainer.network.model,
+        )
         self.sampler = Sampler(self.data.topology, ours.self_loops)
         self.model = PygModel(ours.config.model_dump(), ours.shape.features, ours.shape.classes)
         self.optimizer = torch.optim.Adam(self.model.to(self.data.device).parameters(), fused=True)
         self._prepared = (lambda module: torch.compile(module, dynamic=True)) if compiled else lambda m: m
         self._forward, batches = self._prepared(self.model), []
-        for batch in islice(trainer.batches(), steps):
-            seeds = batch.seeds[batch.seeds >= 0]
-            blocks = self.sampler.blocks(seeds, trainer.step.fanouts, batch.draws, in_place=False)
+        for batch in islice(trainer.feed.epoch_from(trainer.state.step), steps):
+            seeds = batch.padded[batch.padded >= 0]
+            blocks = self.sampler.blocks(seeds, trainer.step.loader.fanouts, batch.draws, in_place=False)
             edges = [(torch.stack([each.sources.long(), each.destinations]), each.nodes) for each in blocks]
-            batches.append((blocks[0].source_nodes, edges, self.data.training_labels[seeds].long()))
+            batches.append((blocks[0].source_nodes, edges, self.data.training_targets[seeds].long()))
         self._batches = cycle(batches)
 
     def step(self) -> None:

@@ -25,19 +25,22 @@ PYG_CHUNK_EDGES, PYG_CHUNKS = 500_000, 3
 
 def inference(trainer: Trainer) -> float:
     model, nodes = trainer.network.model, np.arange(trainer.data.graph.num_nodes)
-    return seconds(lambda: Inference(model, trainer.data, nodes, trainer.group).logits())
+    return seconds(lambda: Inference(model, trainer.data, nodes, trainer.group).outputs())
 
 
 def sampled_edges(trainer: Trainer) -> float:
-    step, batches = trainer.step, islice(trainer.batches(), 10)
-    drawn = (step.sampler.blocks(batch.seeds, step.fanouts, batch.draws, in_place=True) for batch in batches)
+    step, batches = trainer.step, islice(trainer.feed.epoch_from(trainer.state.step), 10)
+    drawn = (
+        step.loader.sampler.blocks(batch.padded, step.loader.fanouts, batch.draws, in_place=True)
+        for batch in batches
+    )
     return fmean(sum(block.num_slots for block in blocks) for blocks in drawn)
 
 
 def csa_cost(trainer: Trainer) -> float:
     """Steps with and without it take turns, since separate runs differ by more than this."""
     plain = Trainer(load_config(trainer.config, {"csa.scheme": "none"}), trainer.data.graph)
-    batches = list(islice(trainer.batches(), 40))
+    batches = list(islice(trainer.feed.epoch_from(trainer.state.step), 40))
     ratios = [
         seconds(partial(trainer.step, batch)) / seconds(partial(plain.step, other))
         for batch, other in zip(batches, batches[20:] + batches[:20], strict=True)

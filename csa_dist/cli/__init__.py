@@ -13,7 +13,8 @@ from csa_dist.errors import InputError, RunError
 
 def main() -> None:
     for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+        if not module.name.startswith("_"):
+            import_module(f"{__name__}.{module.name}")
     try:
         app(prog_name="csa-dist")
     except (InputError, RunError, OSError) as error:

@@ -1,5 +1,6 @@
 """The Typer application, and the arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,8 +12,9 @@ app = typer.Typer(
     cls=RefusingRepeats, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
+_RECIPES = sorted(file.stem for file in Path(csa_dist.__file__).parent.glob("config/recipes/*.yaml"))
 RecipeArgument = Annotated[
-    str, typer.Argument(metavar="RECIPE", help="A packaged recipe's name, such as demo, or a YAML file.")
+    str, typer.Argument(metavar="RECIPE", help=f"A YAML file, or one of: {', '.join(_RECIPES)}.")
 ]
 OverridesArgument = Annotated[
     list[str] | None,

@@ -32,7 +32,8 @@ def submit(
 @app.command(hidden=True)
 def run_job(command: CommandArgument, client: Annotated[str, typer.Option()]) -> None:
     """What `submit` starts on the cluster."""
+    from csa_dist.cli._submitting import parse
     from csa_dist.commands.submit import accepted
 
-    with accepted(command, client):
+    with accepted(parse(command), client):
         app(command, prog_name="csa-dist")

@@ -6,15 +6,14 @@ from typing import Any
 from csa_dist.commands._study import Study
 from csa_dist.config import Config, Overrides, Recipe, load_config
 from csa_dist.errors import InputError
-from csa_dist.graph import Graph, Part
+from csa_dist.graph import Graph
 from csa_dist.search.comparison import Design, check_scorable
 from csa_dist.search.folder import TABLE
 from csa_dist.search.space import MAX_PAIRS
 from csa_dist.search.table import to_parquet
 from csa_dist.search.verdict import BASELINE, CONTROL, Verdict
 from csa_dist.storage import Location
-from csa_dist.training import plan
-from csa_dist.training.metrics import choose_metric
+from csa_dist.training import checks
 
 DEFAULT_SEEDS = 10
 PAPER_SCHEMES = ("random", "identity", "history")
@@ -50,15 +49,16 @@ def compare(
     config = load_config(recipe, overrides)
     arms = _arms(config, schemes, control)
     for arm in arms.values():
-        plan.check_names(arm)
+        checks.checked_names(arm)
     seeds = (DEFAULT_SEEDS if splits is None else 1) if seeds is None else seeds
     if not (fewest := 2 if splits is None else 1) <= seeds <= MAX_PAIRS:
         raise InputError(f"--seeds should be from {fewest} to {MAX_PAIRS}, not {seeds}.")
     with Study(config, out, parallel, data) as study:
         chosen = [config.data.split] if splits is None else _splits(splits, study.graph)
-        study.check(load_config(arm, {"data.split": split}) for arm in arms.values() for split in chosen)
+        study.check_trainable(
+            load_config(arm, {"data.split": split}) for arm in arms.values() for split in chosen
+        )
         check_scorable(config, study.graph.info, chosen)
-        _check_one_metric(config, study.graph, chosen)
         study.begin("comparison")
         first = config.train.seed
         comparison = study.compare(Design(study.config, list(arms), chosen, range(first, first + seeds)))
@@ -86,9 +86,3 @@ def _splits(wanted: int | str, graph: Graph) -> list[int]:
     if text not in ("all", *map(str, range(2, stored + 1))):
         raise InputError(f"--splits should be `all` or a count from 2 to {stored}, not {wanted}.")
     return list(range(stored if text == "all" else int(text)))
-
-
-def _check_one_metric(config: Config, graph: Graph, splits: list[int]) -> None:
-    labels = (graph.labels[graph.nodes_in(Part.VALID, split)] for split in splits)
-    if len({choose_metric(config.eval.metric, valid, graph.info) for valid in labels}) > 1:
-        raise InputError("Some splits have one validation label alone, so give eval.metric=accuracy.")

@@ -15,7 +15,7 @@ from typing import Literal
 
 import torch
 
-import csa_dist
+from csa_dist.commands.train import train
 from csa_dist.config import load_config
 from csa_dist.devices.placement import GIB, Placement
 from csa_dist.devices.precision import computing_in
@@ -25,6 +25,7 @@ from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, check_kernels
 from csa_dist.service.capacity import plan_locally
 from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
+from csa_dist.version import __version__
 
 PACKAGES = ("torch", "triton", "numba", "numpy", "torch-geometric", "ray")
 SHARED_MEMORY, NVIDIA_DRIVER = Path("/dev/shm"), Path("/dev/nvidiactl")
@@ -57,6 +58,9 @@ class Diagnosis:
     def verdict(self) -> str:
         failures = sum(finding.status == "FAIL" for finding in self.findings)
         return f"{failures} check(s) failed." if failures else "All checks passed."
+
+    def __repr__(self) -> str:
+        return f"<Diagnosis: {self.verdict}>"
 
     def __str__(self) -> str:
         return "\n".join([*map(str, self.findings), self.verdict])
@@ -91,7 +95,7 @@ def _machine() -> Iterator[Finding]:
         package.name.replace("_", "-"): package.version for package in importlib.metadata.distributions()
     }
     yield Finding(
-        "ok", f"csa-dist {csa_dist.__version__} on Python {platform.python_version()}, {platform.platform()}"
+        "ok", f"csa-dist {__version__} on Python {platform.python_version()}, {platform.platform()}"
     )
     yield Finding("ok", ", ".join(f"{name} {versions.get(name, 'absent')}" for name in PACKAGES))
     yield Finding("ok", f"{usable_cores()} core(s), {usable_memory() / GIB:.1f} GiB of memory free")
@@ -175,7 +179,7 @@ def _kernels(device: torch.device, backend: Backend, title: str) -> Iterator[Fin
 def _training(
     name: str, device: torch.device, backend: Backend, placement: Placement, how: str, fix: str
 ) -> Finding:
-    shares = {"model.label_share": 0.25} if MODELS[name].takes_labels else {}
+    shares = {"model.label_share": 0.25} if "label_share" in MODELS[name].config_class.model_fields else {}
     config = small_config(load_config("demo", {"model.name": name, "model.attention_dropout": 0.1} | shares))
     comparisons = check_training(config, small_graph(features=20, classes=5), device, placement, backend)
     return _judged(f"Training {name} with CSA-III{how}", comparisons, fix)
@@ -186,7 +190,7 @@ def _workers(device: str, workers: int) -> Iterator[Finding]:
         changes = {"cluster.device": device, "cluster.workers": count, "cluster.max_failures": 0}
         changes |= {"train.max_steps": 12, "train.gpu_precision": "fp32"}
         with tempfile.TemporaryDirectory() as folder:
-            return csa_dist.train("demo", changes, out=folder).final_loss or 0.0
+            return train("demo", changes, out=folder).final_loss or 0.0
 
     def comparisons() -> Iterator[Comparison]:
         yield Comparison("loss", abs(final_loss(workers) / final_loss(1) - 1), 1e-3)

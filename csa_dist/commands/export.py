@@ -31,6 +31,8 @@ def export(run: Location, *, out: Location, overwrite: bool = False) -> str:
             f"Only {', '.join(EXPORTS)} can be exported, and this run's model is "
             f"{quoted([trained.config.model.name])}. `csa-dist predict` works with any."
         )
+    if trained.own_code:
+        raise InputError(f"A run whose task is {quoted(trained.own_code)} cannot be exported.")
     model = trained.model()
     description = json.dumps(stock_description(model, trained.info.classes))
     weights = {name: tensor.detach().contiguous() for name, tensor in stock_weights(model).items()}

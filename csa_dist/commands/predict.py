@@ -9,26 +9,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 
 from csa_dist.config import Config, Overrides, flatten, load_config
 from csa_dist.config.schema import ClusterConfig, DataConfig
 from csa_dist.console import console
-from csa_dist.devices.group import Group
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
 from csa_dist.graph.tables.description import description_of
-from csa_dist.import_paths import is_import_path
+from csa_dist.models import label_share
 from csa_dist.overwriting import lies_in
 from csa_dist.prediction.files import TableFile, looks_like_formula
-from csa_dist.prediction.job import Job, work
 from csa_dist.prediction.predictor import embedding_layer
 from csa_dist.prediction.targets import choose_targets
 from csa_dist.prediction.trained import Trained
+from csa_dist.prediction.writing import Request, write_predictions
 from csa_dist.quoting import quoted
 from csa_dist.run.folder import MODEL
 from csa_dist.run.graph_source import GraphSource
-from csa_dist.service.capacity import on_cluster, plan_locally, using_threads
+from csa_dist.service.launch import Launcher
 from csa_dist.storage import Folder, Location
 from csa_dist.training.derived_graph import check_derivable
 
@@ -78,9 +76,9 @@ def predict(
     """
     cluster, trained = _cluster(overrides), Trained.read(run)
     layers = _explained_layers(trained.config, explain, attention, layer)
-    if is_import_path(trained.config.model.name) and not trust_code:
+    if trained.own_code and not trust_code:
         raise InputError(
-            f"This run's model is the Python class {quoted([trained.config.model.name])}, and importing it "
+            f"This run uses the Python class {quoted(trained.own_code)}, and importing it "
             "runs its module. If you trust that code, add --trust-code."
         )
     out_file, attention_file = _files(trained, out, attention, exact_text)
@@ -88,7 +86,7 @@ def predict(
     inputs = [Folder.at(run) / MODEL, *([Folder.at(nodes)] if isinstance(nodes, str | PathLike) else [])]
     for file in files:
         file.check_replaceable(overwrite, inputs)
-    local = None if on_cluster(cluster) else plan_locally(cluster)
+    launcher = Launcher(cluster)
     opened, source = _open(trained, graph)
     model = trained.model()
     if embeddings:
@@ -96,7 +94,7 @@ def predict(
     split = trained.config.data.split if trained.config.data.split < len(opened.splits) else 0
     targets = choose_targets(opened, split, nodes, ids, part)
     shown = _carried_labels(trained, opened, split)
-    job = Job(
+    request = Request(
         trained,
         cluster,
         split,
@@ -110,13 +108,10 @@ def predict(
         shown,
     )
     console.print(f"Predicting {len(targets):,} node(s) of {quoted([opened.info.name])}.")
-    _note_escapes(job, opened)
-    with _explaining_storage():
-        if local and local.workers == 1:
-            with using_threads(local.threads):
-                table = work(job, opened, Group(device=torch.device("cuda" if local.use_gpu else "cpu")))
-        else:
-            table = _on_workers(job, source, is_remote=local is None)
+    _note_escapes(request, opened)
+    with launcher, _explaining_storage():
+        launcher.check(source, [file.location for file in files])
+        table = launcher.run(partial(write_predictions, request), opened, source)
     for file in files:
         file.keep_receipt()
     return table
@@ -179,7 +174,7 @@ def _open(trained: Trained, graph: Location | Any) -> tuple[Graph, GraphSource]:
 
 def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndarray, np.ndarray] | None:
     """A model with label input needs the training labels. A newer graph that marks none gets them by id."""
-    if not trained.config.model.label_share or len(graph.nodes_in(Part.TRAIN, split)):
+    if not label_share(trained.config.model) or len(graph.nodes_in(Part.TRAIN, split)):
         return None
     if graph.ids is None:
         raise InputError("This model takes training labels as input. Give the graph its y and train_mask.")
@@ -197,9 +192,9 @@ def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndar
     return np.asarray(rows.drop_null()), old.labels[known[np.asarray(rows.is_valid())]]
 
 
-def _note_escapes(job: Job, graph: Graph) -> None:
-    if any(file and file.separator and not file.exact_text for file in (job.out, job.attention)):
-        texts = node_ids(graph).take(job.targets), pa.array(graph.info.classes)
+def _note_escapes(request: Request, graph: Graph) -> None:
+    if any(file and file.separator and not file.exact_text for file in (request.out, request.attention)):
+        texts = node_ids(graph).take(request.targets), pa.array(graph.info.classes)
         if risky := [
             text for each in texts for text in each.filter(looks_like_formula(each))[:1].to_pylist()
         ]:
@@ -215,19 +210,3 @@ def _explaining_storage() -> Iterator[None]:
         yield
     except OSError as error:
         raise RunError(f"The predictions could not be written: {error.strerror or error}.") from error
-
-
-def _on_workers(job: Job, source: GraphSource, is_remote: bool) -> pa.Table | None:
-    from csa_dist.service.runtime import connect  # one local worker needs no Ray
-    from csa_dist.service.sharing import check_shared
-    from csa_dist.service.train import run_workers
-
-    with connect(job.cluster.address):
-        for file in (job.out, job.attention):
-            if file and is_remote:
-                check_shared(file.location, source.locations)
-        return run_workers(partial(_work_in_group, job, source), job.cluster, setup=source.open)
-
-
-def _work_in_group(job: Job, source: GraphSource, device: torch.device) -> pa.Table | None:
-    return work(job, source.open(), Group.joined(device))

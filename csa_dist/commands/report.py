@@ -6,8 +6,8 @@ from csa_dist.errors import InputError
 from csa_dist.overwriting import check_replaceable
 from csa_dist.reporting.page import Page
 from csa_dist.reporting.pages import run_page, study_page
-from csa_dist.run import folder as run_folder
-from csa_dist.search import folder as study_folder
+from csa_dist.run.folder import RunFolder
+from csa_dist.search.folder import StudyFolder
 from csa_dist.storage import Folder, Location
 
 
@@ -49,8 +49,8 @@ def _is_sealed(file: Folder) -> bool:
 
 
 def _page(source: Folder) -> Page:
-    if source.has(study_folder.MANIFEST):
-        return study_page(study_folder.StudyFolder(str(source)))
-    if source.has(run_folder.MANIFEST):
-        return run_page(run_folder.RunFolder(str(source)))
+    if (study := StudyFolder(str(source))).is_ours():
+        return study_page(study)
+    if (run := RunFolder(str(source))).is_ours():
+        return run_page(run)
     raise InputError(f"{source} is not a folder that `csa-dist train`, `compare` or `tune` wrote.")

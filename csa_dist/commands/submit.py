@@ -1,40 +1,33 @@
-"""`csa_dist.submit`, and its other half, which checks the job on the cluster before it runs."""
+"""Submitting a job, and its other half, which checks the job on the cluster before it runs."""
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from csa_dist import __version__
-from csa_dist.cli.parsing import parse
 from csa_dist.commands.jobs import jobs
 from csa_dist.config import load_config, read_yaml
 from csa_dist.console import console
-from csa_dist.errors import InputError, suggest
+from csa_dist.errors import InputError
 from csa_dist.service.jobs import Job
 from csa_dist.storage import Folder, refuse_secrets
+from csa_dist.version import __version__
 
-COMMANDS = ("train", "compare", "tune", "prepare", "predict")
 UPLOADED = ("recipe", "space")
 NAME_OR_PATH = ("source", "data.source", "graph")
 PATHS = ("out", "root", "data.root", "run", "nodes", "edges", "splits", "like", "attention", *NAME_OR_PATH)
 ACCEPTED = "The cluster accepted the job."
 
 
-def submit(command: Sequence[str], address: str | None = None, follow: bool = True) -> Job:
-    """Run a command line, such as ["train", "demo", "--out", "s3://bucket/run"], as a job on a cluster.
+class CommandLine(NamedTuple):
+    words: list[str]
+    parameters: dict[str, Any]  # by name
 
-    A local recipe or search space is uploaded; every other path must be one that the cluster sees.
 
-    Args:
-        address: The Ray dashboard's URL. See `csa_dist.jobs` for the default and the token.
-        follow: Print the log until the job ends, and raise if it fails or is stopped. Otherwise return as
-            soon as the cluster has checked the job.
-    """
-    command = [str(argument) for argument in command]
-    parameters = _parameters(command)
+def submit_job(line: CommandLine, address: str | None, follow: bool) -> Job:
+    command, parameters = line.words, _parameters(line)
     for name, location in _locations(parameters):
         _refuse_relative(name, location)
     uploads = _uploads(parameters)
@@ -57,7 +50,7 @@ def submit(command: Sequence[str], address: str | None = None, follow: bool = Tr
 
 
 @contextmanager
-def accepted(command: Sequence[str], client_version: str) -> Iterator[None]:
+def accepted(line: CommandLine, client_version: str) -> Iterator[None]:
     """On the cluster: refuse a job that cannot work there, and otherwise stay connected while it runs."""
     if client_version != __version__:
         raise InputError(
@@ -67,7 +60,7 @@ def accepted(command: Sequence[str], client_version: str) -> Iterator[None]:
     from csa_dist.service.runtime import connect
     from csa_dist.service.sharing import check_shared
 
-    parameters = _parameters(command)
+    parameters = _parameters(line)
     inputs = {
         (name, location) for name, location in _locations(parameters) if name not in ("out", "attention")
     }
@@ -81,13 +74,8 @@ def accepted(command: Sequence[str], client_version: str) -> Iterator[None]:
         yield
 
 
-def _parameters(command: Sequence[str]) -> dict[str, Any]:
-    for argument in command:
-        refuse_secrets(argument)
-    if not command or command[0] not in COMMANDS:
-        hint = suggest(command[0], COMMANDS) if command else ""
-        raise InputError(f"submit runs one of {', '.join(COMMANDS)}, given after `--`.{hint}")
-    parameters = parse(command[0], command[1:])
+def _parameters(line: CommandLine) -> dict[str, Any]:
+    parameters = dict(line.parameters)
     if "recipe" in parameters:
         config = load_config(parameters["recipe"], parameters.get("overrides") or ())
         parameters |= {"data.source": config.data.source, "data.root": config.data.root}

@@ -1,30 +1,37 @@
 """`csa-dist train`."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import torch
-
 from csa_dist.claim import claimed
+from csa_dist.commands._source import announce, open_source
 from csa_dist.config import Config, Overrides, Recipe, load_config
-from csa_dist.config.schema import ClusterConfig
 from csa_dist.console import console
-from csa_dist.devices.group import Group
 from csa_dist.errors import RunError
-from csa_dist.graph import ensure_prepared, open_graph
-from csa_dist.run.folder import RunFolder
-from csa_dist.run.graph_source import GraphSource
+from csa_dist.graph.datasets.catalogue import data_set_name
+from csa_dist.run.callbacks import EpochCallbacks, OnEpoch
+from csa_dist.run.folder import MAY_GROW, RunFolder
+from csa_dist.run.output import settings_of
 from csa_dist.run.progress import showing_progress
-from csa_dist.run.worker import work
-from csa_dist.service.capacity import on_cluster, plan_locally, plan_workers, using_threads
-from csa_dist.storage import Location
-from csa_dist.training import plan
-from csa_dist.training.state import Result
+from csa_dist.run.tracking import check_tracker, tracking
+from csa_dist.run.worker import train_in_folder
+from csa_dist.service.launch import Launcher
+from csa_dist.storage import Folder, Location
+from csa_dist.training import checks, plan
+from csa_dist.training.state import Result, scalars
 
 
-def train(recipe: Recipe, overrides: Overrides = (), *, out: Location, data: Any = None) -> Result:
+def train(
+    recipe: Recipe,
+    overrides: Overrides = (),
+    *,
+    out: Location,
+    data: Any = None,
+    on_epoch: OnEpoch | None = None,
+    track: str | None = None,
+) -> Result:
     """Train a model, or resume the run that `out` holds.
 
     Args:
@@ -32,6 +39,8 @@ def train(recipe: Recipe, overrides: Overrides = (), *, out: Location, data: Any
         overrides: Changes to it, as `{"train.epochs": 10}` or `["train.epochs=10"]`.
         out: The run's folder: a path or an fsspec URL.
         data: A PyG `Data` object to train on, in place of `data.source`.
+        on_epoch: Called in this process with each finished epoch's line of metrics.jsonl.
+        track: `mlflow` or `wandb`, to send the settings, the epochs and the scores there too.
 
     Raises:
         InputError: Before any training, if the configuration, the graph or the folder will not do.
@@ -39,47 +48,48 @@ def train(recipe: Recipe, overrides: Overrides = (), *, out: Location, data: Any
     """
     config, run = load_config(recipe, overrides), RunFolder(out)
     run.check_usable()
-    plan.check_names(config)
-    local = None if on_cluster(config.cluster) else plan_locally(config.cluster)
-    location = ensure_prepared(config.data.source if data is None else data, config.data.root)
-    if data is not None:
-        config = load_config(config, {"data.source": location})
-    graph = open_graph(location)
-    plan.check(config, graph)
-    source = GraphSource.of(config.data, location, graph)
-    with ExitStack() as stack:
-        if local is None:
-            stack.enter_context(_checked_cluster(config.cluster, str(run.folder), source))
-        stack.enter_context(claimed(run.folder))
-        stack.enter_context(_explaining_storage(run))
+    config = checks.checked_names(_following_a_move(config, run))
+    checks.check_bounds_are_read(config)
+    if track:
+        check_tracker(track)
+    with Launcher(config.cluster) as launcher:
+        config, graph, location, source = open_source(config, data)
+        checks.check(config, graph)
+        launcher.check(source, [str(run.folder)])
+        launcher.enter_context(claimed(run.folder))
+        launcher.enter_context(_explaining_storage(run))
+        run.folder.clear_drafts()
         if result := run.begin(config, graph, location, plan.planned_steps(config, graph)):
             console.print(f"The run in {run.folder} is finished. Raise train.epochs to go on with it.")
             return result
-        stack.enter_context(showing_progress(run.folder))
-        if local and local.workers == 1:
-            stack.enter_context(using_threads(local.threads))
-            device = torch.device("cuda" if local.use_gpu else "cpu")
-            return work(config, graph, str(run.folder), Group(device=device))
-        from csa_dist.service.train import run_workers  # one local worker needs no Ray
+        announce(config, graph)
+        functions = [on_epoch] if on_epoch else []
+        if track:
+            settings = {key: value for key, value in settings_of(config).items() if key not in MAY_GROW}
+            log = launcher.enter_context(tracking(track, str(run.folder), graph.info.fingerprint, settings))
+            functions.append(lambda record: log(scalars(record), record["epoch"]))
+        callbacks = EpochCallbacks(functions, run)
+        if not launcher.in_this_process:
+            launcher.enter_context(callbacks.following())
+        told = callbacks if launcher.in_this_process else None
+        with showing_progress(run.folder):
+            result = launcher.run(
+                partial(train_in_folder, config, str(run.folder), on_epoch=told), graph, source
+            )
+        if track:
+            log(result.final_scalars())
+        return result
 
-        function = partial(_work_in_group, config, source, str(run.folder))
-        return run_workers(function, config.cluster, setup=source.open)
 
-
-def _work_in_group(config: Config, source: GraphSource, out: str, device: torch.device) -> Result:
-    return work(config, source.open(), out, Group.joined(device))
-
-
-@contextmanager
-def _checked_cluster(cluster: ClusterConfig, out: str, source: GraphSource) -> Iterator[None]:
-    from csa_dist.service.nodes import possible_nodes
-    from csa_dist.service.runtime import connect
-    from csa_dist.service.sharing import check_shared
-
-    with connect(cluster.address):
-        plan_workers(cluster, possible_nodes(), "the cluster")
-        check_shared(out, source.locations)
-        yield
+def _following_a_move(config: Config, run: RunFolder) -> Config:
+    """The run's own config.yaml still names the place that its graph was moved from."""
+    source = config.data.source
+    if not source or data_set_name(source) or not run.is_ours() or not run.steps_taken():
+        return config
+    named = Folder.at(source)
+    if source != run.config().data.source or named.fs.exists(named.path):
+        return config
+    return load_config(config, {"data.source": run.find_graph() or source})
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from csa_dist.search.table import to_parquet
 from csa_dist.search.trial import Trial, rungs_for
 from csa_dist.search.verdict import BASELINE, CONTROL, Verdict
 from csa_dist.storage import Location
-from csa_dist.training import plan
+from csa_dist.training import checks, plan
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class Tuned:
     best: Trial
     trials: list[Trial]
     verdict: Verdict
+
+    def __repr__(self) -> str:
+        return f"<Tuned: the best of {len(self.trials)} is {_describe(self.best)}. {self.verdict.sentence}>"
 
 
 def tune(
@@ -60,15 +63,15 @@ def tune(
         RunError: If no trial completes, or a run of the verdict fails.
     """
     overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
-    config = load_config(recipe, overrides)
+    config = checks.checked_names(load_config(recipe, overrides))
     given = {"method": method, "trials": trials, "minutes": minutes, "early_stopping": early_stopping}
     searched, options = load_space(space, config, _keys_of(overrides), seeds=seeds, **given)
     corners = searched.corners()
     for corner in corners:
-        plan.check_names(corner)
+        checks.checked_names(corner)
     proposer = Proposer(searched, options)
     with Study(config, out, parallel, data) as study:
-        study.check(corners)
+        study.check_trainable(corners)
         check_scorable(config, study.graph.info, [config.data.split])
         rungs = rungs_for(_most_epochs(corners, study.graph)) if options.early_stopping else []
         study.begin("search", searched.describe() | {"search.method": options.method, "search.rungs": rungs})
@@ -77,7 +80,7 @@ def tune(
         if search.trials:
             console.print(f"{study.folder.folder} holds {len(search.trials)} finished trial(s).")
         if search.has_more():
-            study.run(search, _announce(search), rungs, list(search.trials))
+            study.run_trials(search, _announce(search), rungs, list(search.trials))
         study.folder.folder.write(TABLE, to_parquet(search.trials, list(searched.dimensions)))
         if not (best_first := ranked(search.trials)):
             first = search.trials[0]
@@ -116,11 +119,10 @@ def _describe(trial: Trial) -> str:
 
 
 def _announce(search: Search) -> str:
-    options, grid = search.options, search.proposer.grid_size
-    most = min(options.most_trials, grid or MAX_TRIALS)
-    limits = [f"{most} trials"] * (most < MAX_TRIALS) + [f"{options.minutes} minutes"] * bool(options.minutes)
+    options, grid, most = search.options, search.proposer.grid_size, search.most_trials
+    limits = [f"{most} trials"] * bool(most) + [f"{options.minutes} minutes"] * bool(options.minutes)
     method = f"a grid of {grid}" if grid else options.method
-    return f"Searching by {method}, for up to {' or '.join(limits) or f'{most} trials'}"
+    return f"Searching by {method}, for up to {' or '.join(limits) or f'{MAX_TRIALS} trials'}"
 
 
 def _most_epochs(configs: list[Config], graph: Graph) -> int:

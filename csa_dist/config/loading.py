@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
+from csa_dist.config.models import MODEL_CONFIGS, config_class
 from csa_dist.config.schema import Config
+from csa_dist.config.section import lower
 from csa_dist.errors import InputError, suggest
+from csa_dist.import_paths import is_import_path
 from csa_dist.storage import Folder, Location
 
 Recipe = Location | Mapping[str, Any] | Config
@@ -21,26 +25,47 @@ MAX_YAML_BYTES = 1 << 20
 MAX_YAML_DEPTH = 16
 PATH_KEYS = ("data.source", "data.root", "cluster.address")
 
+KEYS = [
+    *(f"{section}.{name}" for section, keys in Config().model_dump().items() for name in keys),
+    *(f"model.{name}" for kind in MODEL_CONFIGS.values() for name in kind.model_fields),
+]
+
 
 def load_config(recipe: Recipe, overrides: Overrides = ()) -> Config:
     """Build a configuration. `recipe` is a packaged name, a YAML file, nested keys or a Config."""
+    keys = _changed(_recipe_keys(recipe), _override_keys(overrides))
     nested: dict[str, dict[str, Any]] = {}
-    for key, value in (_recipe_keys(recipe) | _override_keys(overrides)).items():
-        check_key(key)
+    for key, value in keys.items():
+        check_key(key, str(keys.get("model.name")))
         section, name = key.split(".")
         nested.setdefault(section, {})[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
-    try:
+    with explaining_keys():
         return Config.model_validate(nested)
-    except ValidationError as error:
-        raise InputError("\n".join(_explain(problem) for problem in error.errors()[:5])) from None
 
 
-def check_key(key: str) -> None:
-    known = flatten(Config().model_dump())
-    if key not in known:
-        same_name = [other for other in known if other.split(".")[1] == key.rsplit(".")[-1].lower()]
-        hint = f" Did you mean '{same_name[0]}'?" if len(same_name) == 1 else suggest(key, known)
+def check_key(key: str, model: str) -> None:
+    if key not in KEYS and not (is_import_path(model) and re.fullmatch(r"model\.\w+", key)):
+        same_name = {other for other in KEYS if other.split(".")[1] == key.rsplit(".")[-1].lower()}
+        hint = f" Did you mean '{same_name.pop()}'?" if len(same_name) == 1 else suggest(key, KEYS)
         raise InputError(f"Unknown key '{key}'.{hint}")
+
+
+@contextmanager
+def explaining_keys(*section: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError("\n".join(_explain(section, problem) for problem in error.errors()[:5])) from None
+
+
+def _changed(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A change of model leaves behind those of the recipe's keys that the new one lacks."""
+    name = str(lower(changes.get("model.name")))
+    if "model.name" in changes and name != lower(keys.get("model.name", "gat")):
+        with suppress(InputError):  # a wrong name is reported later
+            own = {f"model.{key}" for key in config_class(name).model_fields}
+            keys = {key: value for key, value in keys.items() if key in own or not key.startswith("model.")}
+    return keys | changes
 
 
 def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,10 +149,10 @@ def _parse_yaml(content: bytes | str, origin: str) -> Any:
 
 def _recipe_keys(recipe: Recipe) -> dict[str, Any]:
     if isinstance(recipe, Config):
-        return flatten(recipe.model_dump())
+        return flatten(recipe.model_dump(exclude_unset=True))
     keys = flatten(recipe if isinstance(recipe, Mapping) else read_yaml(_locate_recipe(recipe)))
     base = keys.pop("extends", None)
-    return keys if base is None else _recipe_keys(_packaged_recipe(str(base))) | keys
+    return keys if base is None else _changed(_recipe_keys(_packaged_recipe(str(base))), keys)
 
 
 def _locate_recipe(recipe: Location) -> Location:
@@ -156,9 +181,10 @@ def _override_keys(overrides: Overrides) -> dict[str, Any]:
     return keys
 
 
-def _explain(problem: Any) -> str:
-    if not problem["loc"]:
+def _explain(section: tuple[str, ...], problem: Any) -> str:
+    place = (*section, *problem["loc"])
+    if len(place) < 2:
         return str(problem["ctx"]["error"])
-    key = ".".join(str(part) for part in problem["loc"][:2])
+    key = ".".join(str(part) for part in place[:2])
     problem["msg"] = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}."

@@ -1,16 +1,12 @@
 """Every key of a run's configuration. docs/configuration.md explains them to users."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from csa_dist.config.models import ModelConfig, MultiheadConfig, read_model_config
+from csa_dist.config.section import Count, Lower, Section, lower
 
 SHARDS = 64
 """Training nodes fall into this many shards, whatever the worker count; so it is also the most workers."""
@@ -18,13 +14,8 @@ SHARDS = 64
 SCHEME_NUMERALS = {"i": "random", "ii": "identity", "iii": "history"}
 
 
-def _lower(value: Any) -> Any:
-    """Names ignore letter case, but import paths (`package.module:Name`) do not."""
-    return value.strip().lower() if isinstance(value, str) and ":" not in value else value
-
-
 def _scheme(value: Any) -> Any:
-    name = "none" if value is None else _lower(value)
+    name = "none" if value is None else lower(value)
     return SCHEME_NUMERALS.get(name, name) if isinstance(name, str) else name
 
 
@@ -35,51 +26,26 @@ def _as_list(value: Any) -> Any:
 
 
 def _fanout(value: Any) -> Any:
-    return None if _lower(value) == "all" else _as_list(value)
+    return None if lower(value) == "all" else _as_list(value)
 
 
-Lower = BeforeValidator(_lower)
-Count = Annotated[int, Field(ge=1, lt=2**31)]
-Rate = Annotated[float, Field(ge=0, lt=1)]
+def _model(keys: Any) -> Any:
+    return read_model_config(keys) if isinstance(keys, Mapping) else keys
+
+
 Fanout = Annotated[
     Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1)] | None,
     BeforeValidator(_fanout),
 ]
-Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _no_booleans_for_numbers(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
-            raise ValueError("should be a number or a name")
-        return value
 
 
 class DataConfig(Section):
-    source: str = "demo"
+    source: str | None = None
     root: str | None = None
     split: int = Field(0, ge=0)
+    task: str | None = None
     feature_noise: float = Field(0.0, ge=0, le=1)
     added_edges: float = Field(0.0, ge=0, le=10)
-
-
-class ModelConfig(Section):
-    name: Annotated[str, Lower] = "gat"
-    layers: int = Field(2, ge=1, le=16)
-    heads: int = Field(4, ge=1, le=64)
-    width: int = Field(32, ge=1, le=4096)
-    output_heads: int = Field(1, ge=1, le=64)
-    skip: bool = True
-    dropout: Rate = 0.5
-    input_dropout: Rate = 0.0
-    attention_dropout: Rate = 0.0
-    label_share: Rate = 0.0
-    residual: float = Field(0.3, ge=0)
-    relations: int = Field(10, ge=1, le=16)
 
 
 class SamplingConfig(Section):
@@ -118,7 +84,7 @@ class TrainConfig(Section):
 class EvalConfig(Section):
     enabled: bool = True
     every: Count = 1
-    metric: Annotated[Metric | Literal["auto"], Lower] = "auto"
+    metric: Annotated[str, Lower] = "auto"
     fanout: Fanout = [10]
     exact_up_to_edges: int = Field(5_000_000, ge=0)
 
@@ -141,7 +107,7 @@ class ClusterConfig(Section):
 
 class Config(Section):
     data: DataConfig = DataConfig()
-    model: ModelConfig = ModelConfig()
+    model: Annotated[SerializeAsAny[ModelConfig], BeforeValidator(_model)] = MultiheadConfig()
     sampling: SamplingConfig = SamplingConfig()
     csa: CsaConfig = CsaConfig()
     train: TrainConfig = TrainConfig()
@@ -163,11 +129,6 @@ class Config(Section):
             raise ValueError("csa.bounds needs a lower bound and then a higher one.")
         if csa.last and csa.scheme == "probe_only":
             raise ValueError("csa.last has no probe, so it cannot go with csa.scheme=probe_only.")
-        if csa.last and csa.scheme == "history" and csa.layers != [depth]:
-            raise ValueError(
-                "csa.last intervenes on every node, and only training nodes have a history. "
-                f"Use another csa.scheme, or the last layer: csa.layers={depth}."
-            )
         for key, fanout in (("sampling.fanout", self.sampling.fanout), ("eval.fanout", self.eval.fanout)):
             if fanout and len(fanout) not in (1, depth):
                 raise ValueError(f"{key} needs one number, or one for each of the model's {depth} layers.")

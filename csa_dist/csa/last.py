@@ -1,39 +1,41 @@
 """The "Last" ablation of the paper's Table 3: no probe, and the effect is read off the final output.
 
-    effect_l = logits - logits under do(A_l = a*)
+    effect_l = outputs - outputs under do(A_l = a*)
 
 The layers above l are run again, under the same dropout masks.
 """
 
 from dataclasses import replace
+from typing import Any
 
-import torch
 from torch import Tensor
 
-from csa_dist.csa.schemes import Setting
-from csa_dist.csa.supervision import Supervision
+from csa_dist.config.schema import CsaConfig
+from csa_dist.csa.supervision import Intervention, Supervision
+from csa_dist.errors import InputError
+from csa_dist.import_paths import is_import_path
 from csa_dist.models import AttentionModel, Inputs
-from csa_dist.ops import Draws, Purpose
 
 
-def counterfactual_logits(
-    supervision: Supervision,
-    model: AttentionModel,
-    given: list[Inputs],
-    index: int,
-    draws: Draws,
-    past: tuple[Tensor, Tensor] | None,
-) -> Tensor:
-    """The seeds' logits after an intervention on all rows of one layer. `given` is the factual pass's."""
-    layer, inputs = model.layers[index], given[index]
-    bounds = supervision.config.bounds or layer.weight_range
-    assert supervision.scheme is not None
-    with torch.no_grad():
-        key = draws.key(Purpose.COUNTERFACTUAL, index)
-        attention = supervision.scheme(Setting(layer, inputs.block, key, bounds, past))
-    assert attention is not None
-    out = layer.under(replace(inputs, block=attention.block), attention.weights, draws)
-    x = layer.activated(out, inputs.block, draws)
-    for above, factual in zip(model.layers[index + 1 :], given[index + 1 :], strict=True):
-        x = above(above.inputs(x, factual.block), draws)
-    return model.readout(x)
+class LastSupervision(Supervision):
+    def __init__(self, config: CsaConfig, model: AttentionModel) -> None:
+        super().__init__(config, dict(enumerate(model.layers)), model.shape.classes)
+        self._models = [model]  # in a list, so that its parameters do not become this module's too
+        if any(layer is not model.layers[-1] for layer in self.remembered_layers):
+            raise InputError(
+                "csa.last intervenes on every node, and only training nodes have a history. "
+                f"Use another csa.scheme, or the last layer: csa.layers={len(model.layers)}."
+            )
+
+    def effect(self, on: Intervention, outputs: Tensor | None, given: Any) -> Tensor:
+        (model,), index = self._models, on.layer.index
+
+        def rerun(inputs: Inputs, weights: Tensor | None) -> Tensor:
+            x = model.advance(on.layer, inputs, on.draws, weights)
+            return model.walk(x, [above.block for above in given[index + 1 :]], on.draws).outputs
+
+        attention = self.counterfactual(on, given[index].block)
+        assert attention is not None and outputs is not None
+        if is_import_path(model.config.name):  # torch's own dropout may be in `outputs`, and is in no rerun
+            outputs = rerun(given[index], None)
+        return outputs - rerun(replace(given[index], block=attention.block), attention.weights)

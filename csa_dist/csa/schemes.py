@@ -14,6 +14,11 @@ from csa_dist.models import AttentionLayer
 from csa_dist.ops import Block
 
 
+class Past(NamedTuple):
+    scores: Tensor  # [slots, heads]: as they were at each destination's last visit
+    written: Tensor  # [slots]: whether there was one
+
+
 @dataclass(frozen=True)
 class Setting:
     """All that a scheme may look at. The factual attention is not among it: do(A = a*) cuts X -> A."""
@@ -22,7 +27,7 @@ class Setting:
     block: Block  # the seeds' edges
     key: Tensor  # for random draws
     bounds: tuple[float, float]
-    past: tuple[Tensor, Tensor] | None  # the slots' stored scores, and whether they were ever written
+    past: Past | None  # for a scheme `with_history`
 
     def normalised(self, scores: Tensor) -> "Attention":
         return Attention(self.block, self.layer.normalise(self.block, scores))
@@ -37,6 +42,16 @@ class Attention(NamedTuple):
 
 
 Scheme = Callable[[Setting], Attention | None]
+
+
+def with_history(scheme: Scheme) -> Scheme:
+    """Marks a scheme that reads `setting.past`, so that the scores are stored for it."""
+    vars(scheme)["needs_history"] = True
+    return scheme
+
+
+def needs_history(scheme: Scheme | None) -> bool:
+    return getattr(scheme, "needs_history", False)
 
 
 def dummy(setting: Setting) -> Attention:
@@ -56,6 +71,7 @@ def identity(setting: Setting) -> Attention:
     return Attention(setting.block.self_only, setting.ones(setting.block.num_destinations))
 
 
+@with_history
 def history(setting: Setting) -> Attention:
     """Scheme III, Eq. 7: the stored attention, normalised over today's edges; `dummy` until there is some."""
     assert setting.past is not None

@@ -1,58 +1,115 @@
-"""The causal effect of a layer's attention, whose cross-entropy is the added term of the paper's Eq. 4.
+"""The paper's Eq. 4: the task's loss, plus that of the causal effect of each supervised layer's attention.
 
-    effect_l = P_l (h - h')
     loss     = CE(prediction, y) + sum over l of lambda_l * CE(effect_l, y)
+    effect_l = P_l (h - h')
 
 h is layer l's output under its own attention, h' its output from the same input under a scheme's, and P_l a
 linear probe. Both are taken after the activation and before dropout. The loss needs labels, so only the
 seeds' rows are computed.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from csa_dist import ops
 from csa_dist.config.schema import CsaConfig
-from csa_dist.csa.schemes import Attention, Setting, scheme_named
+from csa_dist.csa.schemes import Attention, Past, Setting, needs_history, scheme_named
 from csa_dist.errors import InputError
-from csa_dist.models import AttentionLayer, AttentionModel, Inputs
-from csa_dist.ops import Draws, Purpose
+from csa_dist.models import AttentionLayer, Inputs
+from csa_dist.ops import Block, Draws, Purpose
+
+Exchange = Callable[[AttentionLayer, Inputs, Tensor], Past]
+"""Takes the seeds' scores of today into the history, and returns those that it held."""
+
+
+class Objective(Protocol):
+    """The seeds' targets, and what is made of outputs for them."""
+
+    def __len__(self) -> int: ...
+
+    def loss(self, outputs: Tensor) -> Tensor: ...
+
+    def margin(self, outputs: Tensor) -> Tensor: ...
+
+
+class Losses(NamedTuple):
+    loss: Tensor  # Eq. 4
+    task_loss: Tensor
+    csa_loss: Tensor  # before lambda; this and the next are means over the supervised layers
+    causal_effect: Tensor  # how far the effect leans toward the targets
 
 
 class Supervision(nn.Module):
-    def __init__(self, config: CsaConfig, model: AttentionModel) -> None:
+    def __init__(self, config: CsaConfig, layers: Mapping[int, AttentionLayer], width: int) -> None:
+        """`layers` are by index, and stay the model's own. `width` is that of the task's outputs."""
         super().__init__()
-        self.config = config
-        self.scheme = scheme_named(config.scheme) if config.weights else None
+        self.config, self.lambdas = config, config.weights
+        self.scheme = scheme_named(config.scheme) if self.lambdas else None
+        self.layers = {index: layers[index] for index in sorted(self.lambdas)}
         self.probes = nn.ModuleDict()
-        for index in sorted(config.weights):
-            layer = model.layers[index]
+        for index, layer in self.layers.items():
             if config.bounds and config.bounds[0] < layer.weight_range[0]:
                 raise InputError(f"csa.bounds cannot go below {layer.weight_range[0]:g} for this model.")
             if not config.last:
-                self.probes[str(index)] = nn.Linear(layer.out_width, model.shape.classes, bias=False)
+                self.probes[str(index)] = nn.Linear(layer.out_width, width, bias=False)
 
-    def effect(
+    @property
+    def remembered_layers(self) -> list[AttentionLayer]:
+        return list(self.layers.values()) if needs_history(self.scheme) else []
+
+    def forward(
         self,
-        layer: AttentionLayer,
-        inputs: Inputs,
-        scores: Tensor,
+        outputs: Tensor | None,
+        given: Mapping[int, Inputs] | Sequence[Inputs],
+        objective: Objective,
         draws: Draws,
-        past: tuple[Tensor, Tensor] | None,
-    ) -> Tensor:
-        """[seeds, classes] for the seeds' `inputs`, whose factual scores are `scores`."""
+        exchange: Exchange,
+    ) -> Losses:
+        """`given` is what each layer read, seeds first. Without `outputs`, the task's term is zero."""
+        zero = torch.zeros((), device=draws.keys.device)
+        loss = task_loss = zero if outputs is None else objective.loss(outputs)
+        csa_loss = causal_effect = zero
+        for index, weight in self.lambdas.items():
+            layer, inputs = self.layers[index], given[index].head(len(objective))
+            scores = layer.score(inputs)
+            past = exchange(layer, inputs, scores) if needs_history(self.scheme) else None
+            effect = self.effect(Intervention(layer, inputs, scores, past, draws), outputs, given)
+            term = objective.loss(effect)
+            loss = loss + weight * term
+            csa_loss = csa_loss + term.detach() / len(self.lambdas)
+            causal_effect = causal_effect + objective.margin(effect.detach()) / len(self.lambdas)
+        return Losses(loss, task_loss.detach(), csa_loss, causal_effect)
 
-        def output(attention: Attention) -> Tensor:
-            under = layer.under(replace(inputs, block=attention.block), attention.weights, draws)
-            return ops.activate(under, layer.activation)
+    def effect(self, on: "Intervention", outputs: Tensor | None, given: object) -> Tensor:
+        """P (h - h'), as [seeds, the task's width]."""
+        block = on.inputs.block
+        factual = on.output(Attention(block, on.layer.normalise(block, on.scores)))
+        counterfactual = self.counterfactual(on, block)
+        difference = factual if counterfactual is None else factual - on.output(counterfactual)
+        return self.probes[str(on.layer.index)](difference)
 
+    @torch.no_grad()
+    def counterfactual(self, on: "Intervention", block: Block) -> Attention | None:
         assert self.scheme is not None
-        key = draws.key(Purpose.COUNTERFACTUAL, layer.index)
-        setting = Setting(layer, inputs.block, key, self.config.bounds or layer.weight_range, past)
-        with torch.no_grad():
-            counterfactual = self.scheme(setting)
-        factual = output(setting.normalised(scores))
-        difference = factual if counterfactual is None else factual - output(counterfactual)
-        return self.probes[str(layer.index)](difference)
+        key = on.draws.key(Purpose.COUNTERFACTUAL, on.layer.index)
+        return self.scheme(
+            Setting(on.layer, block, key, self.config.bounds or on.layer.weight_range, on.past)
+        )
+
+
+class Intervention(NamedTuple):
+    """One layer as the seeds met it in the forward pass."""
+
+    layer: AttentionLayer
+    inputs: Inputs
+    scores: Tensor
+    past: Past | None
+    draws: Draws
+
+    def output(self, attention: Attention) -> Tensor:
+        """The layer's output under do(A = attention), before dropout."""
+        inputs = replace(self.inputs, block=attention.block)
+        return self.layer.finish(self.layer.under(inputs, attention.weights, self.draws), inputs, None)

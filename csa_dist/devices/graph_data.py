@@ -11,6 +11,7 @@ from csa_dist.devices.pinned import pinned_empty
 from csa_dist.devices.placement import Placement
 from csa_dist.graph import Graph, Part
 from csa_dist.ops import Topology
+from csa_dist.tasks import task_class
 
 
 class GraphData:
@@ -31,11 +32,20 @@ class GraphData:
         return self.graph.nodes_in(part, self.split)
 
     @cached_property
-    def training_labels(self) -> Tensor:
-        """Labels by node, with -1 outside the training split: no other label can reach a weight."""
-        labels, nodes = np.full_like(self.graph.labels, -1), self.nodes_in(Part.TRAIN)
-        labels[nodes] = self.graph.labels[nodes]
-        return self.place(labels)
+    def missing(self) -> float:
+        """What stands for no target."""
+        return task_class(self.graph.info.task).missing
+
+    @cached_property
+    def training_targets(self) -> Tensor:
+        """Targets by node, missing outside the training split: no other can reach a weight."""
+        nodes = self.nodes_in(Part.TRAIN)
+        return self.only_targets(nodes, self.graph.labels[nodes])
+
+    def only_targets(self, nodes: np.ndarray, targets: np.ndarray) -> Tensor:
+        by_node = np.full_like(self.graph.labels, self.missing)
+        by_node[nodes] = targets
+        return self.place(by_node)
 
     def place(self, array: np.ndarray) -> Tensor:
         """On the CPU this shares the array's memory, so a node's workers share one memory map's pages."""

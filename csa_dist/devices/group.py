@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 START_TIME = timedelta(minutes=15)
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,12 @@ class Group:
     def any(self, flag: bool) -> bool:
         return flag if self.size == 1 else bool(self.sum_(torch.tensor([float(flag)], device=self.device)))
 
-    def first(self, text: str | None) -> str | None:
-        """The text of the lowest rank that has one."""
-        texts = [text] * self.size
+    def first(self, value: Value | None) -> Value | None:
+        """The value of the lowest rank that has one."""
+        values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(texts, text)
-        return next(filter(None, texts), None)
+            dist.all_gather_object(values, value)
+        return next(filter(None, values), None)
 
     def wait_for_all(self) -> None:
         """A barrier for the slow start of a run on GPUs, for which the usual time limit is too short."""

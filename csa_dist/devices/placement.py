@@ -8,6 +8,7 @@ import torch
 
 from csa_dist import ops
 from csa_dist.config import Config
+from csa_dist.csa.schemes import needs_history, scheme_named
 from csa_dist.graph import Graph, Part
 from csa_dist.models import AttentionLayer, AttentionModel
 from csa_dist.sampling import fanouts_by_hop
@@ -52,7 +53,7 @@ def choose_placement(
         "graph": sum(array.nbytes for array in graph.arrays().values()) - graph.features.nbytes,
         "features": graph.features.nbytes,
     }
-    if config.csa.scheme == "history":
+    if config.csa.weights and needs_history(scheme_named(config.csa.scheme)):
         slots = int(np.diff(graph.offsets)[train_nodes].sum()) + model.self_loops * len(train_nodes)
         sizes["history"] = (
             2 * slots * sum(model.layers[index].heads for index in config.csa.weights) // workers

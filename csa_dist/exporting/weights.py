@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from csa_dist.models import AttentionModel
+from csa_dist.models import AttentionModel, MultiheadConfig, label_share
 from csa_dist.models.gat import GatLayer, GatLikeLayer
 from csa_dist.models.gatv2 import Gatv2Layer
 from csa_dist.models.unimp import Unimp, UnimpLayer
@@ -64,6 +64,7 @@ EXPORTS: dict[str, tuple[str, Callable[[Any], Weights]]] = {
 
 def stock_description(model: AttentionModel, classes: Sequence[str]) -> dict[str, Any]:
     """What `stock_model.Model` is built from: the layers' class, and each one's arguments."""
+    assert isinstance(model.config, MultiheadConfig)
     skip, layers = model.config.skip, []
     for layer in model.layers:
         shape = {"in_channels": layer.in_width, "out_channels": layer.width, "heads": layer.heads}
@@ -75,7 +76,7 @@ def stock_description(model: AttentionModel, classes: Sequence[str]) -> dict[str
         "format": FORMAT,
         "conv": EXPORTS[model.config.name][0],
         "layers": layers,
-        "takes_labels": bool(model.config.label_share),
+        "takes_labels": bool(label_share(model.config)),
         "classes": list(classes),
     }
 

@@ -79,11 +79,15 @@ class HistoryStore:
         rows, slots = self._spans[shard]
         return {"scores": self.scores[slots], "written_at": self.written_at[rows]}
 
+    def rows_of(self, seeds: Tensor) -> Tensor:
+        found = torch.searchsorted(self._sorted_nodes, seeds)
+        owned = self._sorted_nodes[found] == seeds
+        return torch.where(owned, self._sorted_rows[found], len(self.written_at) - 1)
+
     def _locate(self, block: Block, seeds: Tensor) -> _Places:
         if self not in block.derived:
-            found = torch.searchsorted(self._sorted_nodes, seeds)
-            owned = self._sorted_nodes[found] == seeds
-            rows = torch.where(owned, self._sorted_rows[found], len(self.written_at) - 1)
+            rows = self.rows_of(seeds)
+            owned = rows < len(self.written_at) - 1
             starts = self._starts[rows]
             to_slot = starts + self._self_loops - block.graph.offsets[block.nodes]
             is_self = block.edge_ids >= block.graph.num_edges

@@ -7,7 +7,7 @@ once, so what is stored is the narrower of the two.
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.inference.outputs import new_tables
-from csa_dist.models import AttentionLayer, AttentionModel, Inputs, Rows
+from csa_dist.models import AttentionLayer, AttentionModel, Inputs, NodeRows, Rows
 from csa_dist.ops import Block
 from csa_dist.sampling import Sampler
 
@@ -38,9 +38,9 @@ class Inference:
     ) -> None:
         """`targets` ascend, and are the same on every worker. `depth` stops short of the last layers."""
         self.model, self.data, self.group = model, data, group
-        self.layers, self.visible_labels = model.layers[:depth], data.training_labels
+        self.layers, self.shown_targets = model.layers[:depth], data.training_targets
         self.sampler = Sampler(data.topology, model.self_loops)
-        self._in_place = model.reads_in_place(training=False) and not self.layers[0].narrows
+        self._in_place = model.reads_in_place(training=False) and not self.layers[0].widths.narrows
         # Layer l reads the rows of needed[l] and writes those of needed[l + 1].
         self._needed = [targets.astype(np.int32)]
         for layer in reversed(self.layers):
@@ -49,8 +49,8 @@ class Inference:
         self._kept: dict[int, list[Block]] = {}
 
     @torch.no_grad()
-    def logits(self) -> Tensor:
-        """[targets, classes], on every worker."""
+    def outputs(self) -> Tensor:
+        """[targets, the task's width], on every worker."""
         return self._run_layer(self.layers[-1], self._last_rows(), lambda x: {"": self.model.readout(x)})[""]
 
     @torch.no_grad()
@@ -60,8 +60,7 @@ class Inference:
 
     def rows(self) -> Iterator[Rows]:
         """Each layer's encoded input in turn. The workers compute them together."""
-        with self.model.showing(self.visible_labels):
-            rows = self._first_rows()
+        rows = self._first_rows()
         yield rows
         for layer, following in pairwise(self.layers):
             rows = self._run_layer(layer, rows, _encoder(following))
@@ -69,7 +68,7 @@ class Inference:
 
     def inputs(self, layer: AttentionLayer, rows: Rows, nodes: np.ndarray) -> Iterator[Inputs]:
         """What a layer reads of its `rows` for some of the targets, in their order and in chunks."""
-        return (Inputs.of(block, rows) for block in self._blocks(layer, nodes))
+        return (Inputs.of(block, rows, layer.widths.narrows) for block in self._blocks(layer, nodes))
 
     def _last_rows(self) -> Rows:
         return deque(self.rows(), maxlen=1)[0]
@@ -77,13 +76,13 @@ class Inference:
     def _first_rows(self) -> Rows:
         features, first, nodes = self.data.features, self.layers[0], self._needed[0]
         if self._in_place:
-            return first.encode(self.model.embed(features, None, None), project_first=False)
+            return _encoder(first)(self.model.first_input(NodeRows(features, None, self.shown_targets)))
         shares = self._shares(np.full(len(nodes), 4 * max(features.shape[1], first.projected_width)))
         chunks = (
-            self.model.embed(features, self.data.place(nodes[start:end]), None)
+            self.model.first_input(NodeRows(features, self.data.place(nodes[start:end]), self.shown_targets))
             for start, end in pairwise(shares[self.group.rank])
         )
-        return self._collect(chunks, first.in_width, _encoder(first), shares)
+        return self._collect(chunks, _encoder(first), shares)
 
     def _run_layer(self, layer: AttentionLayer, rows: Rows, encode: Callable[[Tensor], Rows]) -> Rows:
         nodes = self._needed[layer.index + 1]
@@ -92,23 +91,25 @@ class Inference:
         blocks = self._kept.get(layer.index) or self._blocks(layer, nodes[own[0] : own[-1]])
         if self.data.graph.num_edges <= KEPT_SLOTS:
             blocks = self._kept[layer.index] = list(blocks)
-        return self._collect(
-            (layer(Inputs.of(block, rows)) for block in blocks), layer.out_width, encode, shares
-        )
+        chunks = (self.model.advance(layer, Inputs.of(block, rows, layer.widths.narrows)) for block in blocks)
+        return self._collect(chunks, encode, shares)
 
     def _collect(
-        self, chunks: Iterator[Tensor], width: int, encode: Callable[[Tensor], Rows], shares: list[np.ndarray]
+        self, chunks: Iterator[Tensor], encode: Callable[[Tensor], Rows], shares: list[np.ndarray]
     ) -> Rows:
         """Encode this worker's chunks into tables, and fetch the other workers' rows."""
         if self.group.size == 1 and len(shares[0]) == 2:
             return encode(next(chunks))
-        sample = encode(torch.zeros(1, width, device=self.data.device))
-        tables = new_tables(shares[-1][-1], sample, self.group)
+        encoded = map(encode, chunks)
+        first = next(encoded, None)
+        shapes = self.group.first({name: tuple(rows.shape[1:]) for name, rows in (first or {}).items()})
+        assert shapes is not None
+        tables = new_tables(shares[-1][-1], shapes, self.group)
         row = shares[self.group.rank][0]
-        for chunk in chunks:
-            for name, encoded in encode(chunk).items():
-                tables[name][row : row + len(chunk)] = encoded
-            row += len(chunk)
+        for chunk in chain([first] if first else [], encoded):
+            for name, rows in chunk.items():
+                tables[name][row : row + len(rows)] = rows
+            row += len(rows)
         for table in tables.values():
             for owner, cuts in enumerate(shares):
                 self.group.broadcast_(table[cuts[0] : cuts[-1]], owner)
@@ -149,7 +150,7 @@ class Inference:
 
     def _bytes_each(self, layer: AttentionLayer, nodes: np.ndarray) -> np.ndarray:
         """Roughly what computing each node takes: its slots' ids, scores and weights, and its own sums."""
-        summed_width = layer.projected_width if layer.narrows else layer.heads * layer.in_width
+        summed_width = layer.projected_width if layer.widths.narrows else layer.heads * layer.in_width
         return self._degrees(nodes) * (12 + 8 * layer.heads) + 4 * (summed_width + 2 * layer.out_width)
 
     def _cuts(self, costs: np.ndarray, parts: int | None = None) -> np.ndarray:
@@ -168,4 +169,4 @@ class Inference:
 
 
 def _encoder(layer: AttentionLayer) -> Callable[[Tensor], Rows]:
-    return lambda x: layer.encode(x, project_first=layer.narrows)
+    return lambda x: layer.encode(x, project_first=layer.widths.narrows)

@@ -20,15 +20,16 @@ from csa_dist.storage import cache_home
 ALWAYS_IN_MEMORY = 64 << 20
 
 
-def new_tables(rows: int, likes: dict[str, Tensor], group: Group) -> dict[str, Tensor]:
-    """For each of `likes`, uninitialised rows shaped as its own, on its device."""
-    size = int(rows) * sum(like[0].nbytes for like in likes.values())
+def new_tables(rows: int, shapes: dict[str, tuple[int, ...]], group: Group) -> dict[str, Tensor]:
+    """Uninitialised fp32 rows of each of these shapes, on the worker's device."""
+    like = torch.empty(0, device=group.device)
+    size = 4 * int(rows) * sum(map(math.prod, shapes.values()))
     if size <= ALWAYS_IN_MEMORY:
-        return {name: like.new_empty(rows, *like.shape[1:]) for name, like in likes.items()}
+        return {name: like.new_empty(rows, *shape) for name, shape in shapes.items()}
     # Judged together, since memory counts as used only once it is written. The next layer's tables are alive
     # beside these, and the other workers may share this machine.
     in_memory = size <= usable_memory() // (2 * group.size)
-    return {name: _large_table((rows, *like.shape[1:]), like, in_memory) for name, like in likes.items()}
+    return {name: _large_table((rows, *shape), like, in_memory) for name, shape in shapes.items()}
 
 
 def _large_table(shape: tuple[int, ...], like: Tensor, in_memory: bool) -> Tensor:

@@ -1,15 +1,33 @@
 """The attention models, one a file."""
 
-from csa_dist.errors import InputError, suggest
+from csa_dist.config.loading import explaining_keys
+from csa_dist.config.models import ModelConfig, MultiheadConfig, read_model_config
+from csa_dist.errors import InputError
 from csa_dist.import_paths import imported, is_import_path
-from csa_dist.models.base import AttentionLayer, AttentionModel, Inputs, Rows, Shape
 from csa_dist.models.fagcn import Fagcn
 from csa_dist.models.gat import Gat
 from csa_dist.models.gatv2 import Gatv2
+from csa_dist.models.inputs import Inputs, NodeRows, Rows, Shape
+from csa_dist.models.layer import AttentionLayer
+from csa_dist.models.model import AttentionModel, Pass
 from csa_dist.models.unimp import Unimp
 from csa_dist.models.wrgat import Wrgat
 
-__all__ = ["MODELS", "AttentionLayer", "AttentionModel", "Inputs", "Rows", "Shape", "model_class"]
+__all__ = [
+    "MODELS",
+    "AttentionLayer",
+    "AttentionModel",
+    "Inputs",
+    "MultiheadConfig",
+    "NodeRows",
+    "Pass",
+    "Rows",
+    "Shape",
+    "build_model",
+    "checked_config",
+    "label_share",
+    "model_class",
+]
 
 MODELS: dict[str, type[AttentionModel]] = {
     "gat": Gat,
@@ -21,14 +39,34 @@ MODELS: dict[str, type[AttentionModel]] = {
 
 
 def model_class(name: str) -> type[AttentionModel]:
-    if is_import_path(name):
-        found = imported("model.name", name)
-        if not (isinstance(found, type) and issubclass(found, AttentionModel)):
-            raise InputError(
-                f"model.name is '{name}', which is not a subclass of csa_dist.models.AttentionModel. "
-                "To add CSA to a PyG model, use csa_dist.plugin.CSA in your own loop."
-            )
-        return found
-    if name not in MODELS:
-        raise InputError(f"Unknown model.name '{name}'.{suggest(name, MODELS)} Known: {', '.join(MODELS)}.")
-    return MODELS[name]
+    if not is_import_path(name):
+        return MODELS[name]
+    found = imported("model.name", name)
+    if not (isinstance(found, type) and issubclass(found, AttentionModel)):
+        raise InputError(
+            f"model.name is '{name}', which is not a subclass of csa_dist.models.AttentionModel. "
+            "To add CSA to a PyG model, use csa_dist.plugin.CSA in your own loop."
+        )
+    return found
+
+
+def checked_config(config: ModelConfig) -> ModelConfig:
+    """The keys in their model's own class, which is imported if it is a user's."""
+    model_class(config.name)
+    with explaining_keys("model"):
+        return read_model_config(config.model_dump(exclude_unset=True), trusted=True)
+
+
+def build_model(config: ModelConfig, shape: Shape) -> AttentionModel:
+    model = model_class(config.name)(checked_config(config), shape)
+    if [layer.index for layer in model.layers] != list(range(model.config.layers)):
+        raise InputError(
+            f"{config.name} must have model.layers attention layers in its `stack`, with the indices 0 to "
+            f"{model.config.layers - 1} in order. It has {[layer.index for layer in model.layers]}."
+        )
+    return model
+
+
+def label_share(config: ModelConfig) -> float:
+    """The share of training nodes whose targets the model takes as input."""
+    return float(getattr(checked_config(config), "label_share", 0))

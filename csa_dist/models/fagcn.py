@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from csa_dist import ops
-from csa_dist.config.schema import ModelConfig
-from csa_dist.models.base import AttentionLayer, AttentionModel, Inputs, Rows, Shape, dropout
+from csa_dist.config.models import FagcnConfig
+from csa_dist.models.inputs import Inputs, NodeRows, Rows, Shape
+from csa_dist.models.layer import AttentionLayer, dropout
+from csa_dist.models.model import AttentionModel
 from csa_dist.models.parameters import Linear, glorot
 from csa_dist.ops import EMPTY, Block, Draws, Purpose
 
@@ -21,7 +23,7 @@ class FagcnLayer(AttentionLayer):
     shift_invariant = False
     weight_range = (-1.0, 1.0)
 
-    def __init__(self, config: ModelConfig, index: int) -> None:
+    def __init__(self, config: FagcnConfig, index: int) -> None:
         width, last = config.width, index == config.layers - 1
         in_width = 2 * width if index else width
         super().__init__(config, index, 1, in_width, width if last else 2 * width, in_width)
@@ -60,21 +62,19 @@ def _coefficients(block: Block) -> Tensor:
 
 
 class Fagcn(AttentionModel):
+    config_class = FagcnConfig
     self_loops = False
 
-    def __init__(self, config: ModelConfig, shape: Shape) -> None:
+    def __init__(self, config: FagcnConfig, shape: Shape) -> None:
         super().__init__(config, shape)
         self.input = Linear(shape.features, config.width)
         self.stack.extend(FagcnLayer(config, index) for index in range(config.layers))
         self.classifier = Linear(config.width, shape.classes)
 
-    def reads_in_place(self, training: bool) -> bool:
-        return False
-
-    def embed(self, features: ops.Table, nodes: Tensor | None, draws: Draws | None) -> Tensor:
-        assert nodes is not None
-        mask = dropout(self.config.dropout, draws, Purpose.DROPOUT, 0, nodes)
-        return ops.activate(self.input(super().embed(features, nodes, draws)), "relu", mask)
+    def embed(self, rows: NodeRows, draws: Draws | None) -> Tensor:
+        assert rows.nodes is not None
+        mask = dropout(self.config.dropout, draws, Purpose.DROPOUT, 0, rows.nodes)
+        return ops.activate(self.input(super().embed(rows, draws)), "relu", mask)
 
     def readout(self, x: Tensor) -> Tensor:
         return self.classifier(x)

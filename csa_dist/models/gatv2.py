@@ -10,47 +10,33 @@ the non-linearity, so every source is projected.
 from torch import Tensor
 
 from csa_dist import ops
-from csa_dist.config.schema import ModelConfig
-from csa_dist.models.base import Inputs, Rows
+from csa_dist.config.models import MultiheadConfig
 from csa_dist.models.gat import SLOPE, Gat, GatLikeLayer
+from csa_dist.models.inputs import Inputs
+from csa_dist.models.order import Map
 from csa_dist.models.parameters import HeadsLinear, glorot
-from csa_dist.ops import Block
 
 
 class Gatv2Layer(GatLikeLayer):
-    def __init__(self, config: ModelConfig, index: int, in_width: int, classes: int) -> None:
+    non_linear_in = "values"
+
+    def __init__(self, config: MultiheadConfig, index: int, in_width: int, classes: int) -> None:
         super().__init__(config, index, in_width, classes, projections=2)
         self.value = HeadsLinear(in_width, self.heads, self.width, use_glorot=True)
         self.query = HeadsLinear(in_width, self.heads, self.width, use_glorot=True)
         self.vector = glorot((self.heads, self.width), self.heads + self.width)
 
-    def should_project_first(self, block: Block, input_cost: float) -> bool:
-        return False  # queries and the skip are needed for the destinations alone
-
-    def encode(self, x: Tensor, project_first: bool) -> Rows:
-        if project_first:
-            return {"values": self.value(x), "queries": self.query(x)} | self.encoded_root(x)
-        if 2 * self.in_width > self.heads * self.width:
-            return {"values": self.value(x), "x": x}
-        # Inputs this narrow are cheaper to sum than their projections, which then serve the scores alone.
-        return {"keys": ops.linear(x, self.value.weight).unflatten(1, self.value.split), "x": x}
+    def maps(self) -> dict[str, Map]:
+        return {"values": self.value.map, "queries": self.query.map} | super().maps()
 
     def score(self, inputs: Inputs) -> Tensor:
-        if "keys" in inputs.sources:
-            queries = ops.linear(inputs.own["x"], self.query.weight, self.query.bias + self.value.bias)
-            queries, keys = queries.unflatten(1, self.query.split), inputs.sources["keys"]
-        else:
-            queries = self.query(inputs.own["x"]) if "x" in inputs.own else inputs.own["queries"]
-            keys = inputs.sources["values"]
+        mapped = self.mapped(inputs)
+        queries, keys = mapped["values"].added_to(mapped["queries"])
         return ops.additive_scores(inputs.block, queries, keys, self.vector, SLOPE)
 
     def combine(self, inputs: Inputs, weights: Tensor) -> Tensor:
-        block = inputs.block
-        root = self.root(inputs.own["x"]) if "x" in inputs.own else inputs.own.get("root", self.bias)
-        if "keys" in inputs.sources:
-            sums = ops.aggregate(block, weights, inputs.sources["x"].unsqueeze(1))
-            return self.project_sums(sums, block.total(weights), self.value, root)
-        return self.merge_heads(ops.aggregate(block, weights, inputs.sources["values"])) + root
+        mapped = self.mapped(inputs)
+        return mapped["values"].sum(weights, self.root(mapped), average=self.is_last)
 
 
 class Gatv2(Gat):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from csa_dist import ops
+from csa_dist.models.order import Map
 
 
 def glorot(shape: tuple[int, ...], fans: int) -> nn.Parameter:
@@ -31,9 +32,8 @@ class HeadsLinear(Linear):
             nn.init.xavier_uniform_(self.weight)
 
     @property
-    def by_head(self) -> Tensor:
-        """The weight as [heads, width, in]."""
-        return self.weight.unflatten(0, self.split)
+    def map(self) -> Map:
+        return Map(self.weight.unflatten(0, self.split), self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x).unflatten(1, self.split)

@@ -2,7 +2,7 @@
 
 from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
-from csa_dist.ops.dense import Activation, Fetched, Table, activate, gather, linear, linear_cost, uniform
+from csa_dist.ops.dense import Activation, activate, gather, linear, linear_cost, uniform
 from csa_dist.ops.draws import Draws, Dropout, Purpose
 from csa_dist.ops.sparse import (
     additive_scores,
@@ -21,9 +21,7 @@ __all__ = [
     "Block",
     "Draws",
     "Dropout",
-    "Fetched",
     "Purpose",
-    "Table",
     "Topology",
     "activate",
     "additive_scores",

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 EMPTY = -1
@@ -70,6 +71,12 @@ class Block:
     def reads_rows_once(self) -> bool:
         """Whether no two slots share a source, as in a padded block with rows of its own."""
         return self.slots_each is not None and self.own_rows is None
+
+    @property
+    def has_slots(self) -> Tensor:
+        """Which destinations attend to anything. Empty slots come after the others."""
+        firsts = self.offsets[:-1]
+        return (firsts < self.offsets[1:]) & (F.pad(self.sources, (0, 1))[firsts] != EMPTY)
 
     @cached_property
     def destinations(self) -> Tensor:

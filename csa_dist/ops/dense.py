@@ -1,6 +1,6 @@
 """The differentiable row-by-row operations: a linear map for each head, and activation with dropout."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -10,15 +10,6 @@ from csa_dist.ops.draws import Dropout
 
 Activation = Literal["none", "relu", "elu"]
 SPARSE_COST = 0.15
-
-
-class Fetched(NamedTuple):
-    """Stands for a table whose wanted rows were gathered beforehand."""
-
-    rows: Tensor
-
-
-Table = Tensor | Fetched
 
 
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:
@@ -41,10 +32,8 @@ def activate(x: Tensor, activation: Activation = "none", dropout: Dropout | None
     return _Activate.apply(x, activation, dropout)
 
 
-def gather(table: Table, rows: Tensor | None, dropout: Dropout | None = None) -> Tensor:
+def gather(table: Tensor, rows: Tensor | None, dropout: Dropout | None = None) -> Tensor:
     """Some rows of a table that needs no gradient, after dropout. None stands for all rows."""
-    if isinstance(table, Fetched):
-        table, rows = table.rows, None
     if rows is None and dropout is None:
         return table
     return kernels(table if rows is None else rows).activate(table, "none", dropout, rows)

@@ -74,7 +74,9 @@ class Call:
         given = {"x": self.destinations, "x_0": self.arguments.get("x_0")}
         own = {name: self._rows(x, seeds) for name, x in given.items() if x is not None}
         places = F.pad(kept, (0, 1), value=-1)[block.edge_ids.clamp(max=len(kept))]
-        return Inputs(block, view.encode(self._rows(self.sources, read), project_first=True), own), places
+        return Inputs(
+            block, view.encode(self._rows(self.sources, read), project_first=True), own, True
+        ), places
 
     def _rows(self, x: Tensor, rows: Tensor) -> Tensor:
         """In the conv's own precision, whatever autocast made of them. Sparse rows stay sparse."""

@@ -14,7 +14,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_self_loops
 
 from csa_dist import ops
-from csa_dist.config.schema import ModelConfig
+from csa_dist.config.models import ModelConfig
 from csa_dist.errors import InputError
 from csa_dist.models import AttentionLayer, Inputs, Rows
 from csa_dist.models.fagcn import FagcnLayer

@@ -1,6 +1,7 @@
 """The engine's schemes, effect and loss, on what a user's PyG layers were given in the last forward pass."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,17 +9,18 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from csa_dist.config import load_config
-from csa_dist.config.schema import ModelConfig
-from csa_dist.csa import Supervision
+from csa_dist.csa import Past, Supervision
+from csa_dist.csa.schemes import identity
 from csa_dist.errors import InputError
-from csa_dist.models import AttentionModel, Shape
+from csa_dist.models import AttentionLayer, Inputs
 from csa_dist.ops import Draws, using_backend
 from csa_dist.plugin.calls import Call
 from csa_dist.plugin.convs import Activation, view_of
 from csa_dist.plugin.memory import Memory
 from csa_dist.plugin.supervised import as_tensor, known_labels, places, seed_rows
 from csa_dist.plugin.taps import Tap, convs_of
-from csa_dist.training.objective import Objective
+from csa_dist.tasks import Multiclass, Multilabel
+from csa_dist.training.objective import TaskObjective
 
 
 class CSA(nn.Module):
@@ -70,10 +72,10 @@ class CSA(nn.Module):
         self._taps = {index: Tap() for index in self._views}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.supervision = Supervision(self.config.csa, _Viewed(self._views, classes))
-        remembering = self._views if self.config.csa.scheme == "history" else {}
+            self.supervision = Supervision(self.config.csa, self._views, classes)
+        remembering = self.supervision.remembered_layers
         self.memories = nn.ModuleDict(
-            {str(index): Memory(view.heads, view.shift_invariant) for index, view in remembering.items()}
+            {str(view.index): Memory(view.heads, view.shift_invariant) for view in remembering}
         )
         self._whole_graph: dict[int, Tensor] = {}
         self._hooks = [hook for index, tap in self._taps.items() for hook in tap.attach(model, convs[index])]
@@ -106,13 +108,17 @@ class CSA(nn.Module):
         if self._criterion[0] is None:
             known, targets = known_labels(targets, self.classes)
             rows = rows[known]
-        loss = torch.zeros((), device=device)
+        draws = Draws.at(self.config.train.seed, self.steps, self.config.model.layers, device)
         # Plain torch: any device, and nothing to compile. The effect is a small difference of two outputs,
         # which autocast's rounding would swamp.
         with using_backend("reference"), torch.autocast(device.type, enabled=False):
-            for call in calls:
-                effect = self._effect(call, rows, *ids)
-                loss = loss + self.config.csa.weights[call.view.index] * self._mean_loss(effect, targets)
+            read = {call.view.index: (call, *self._inputs(call, rows)) for call in calls}
+
+            def exchange(view: AttentionLayer, inputs: Inputs, scores: Tensor) -> Past:
+                return self._exchange(*read[view.index], scores, *ids)
+
+            given = {index: inputs for index, (_, inputs, _) in read.items()}
+            loss = self.supervision(None, given, self._objective(targets), draws, exchange).loss
         self.steps += self.training
         return loss
 
@@ -127,29 +133,37 @@ class CSA(nn.Module):
     def set_extra_state(self, state: Any) -> None:
         self.steps = int(state)
 
-    def _mean_loss(self, effect: Tensor, labels: Tensor) -> Tensor:
+    def _objective(self, targets: Tensor) -> TaskObjective:
+        task = (Multilabel if targets.dim() == 2 else Multiclass)(names=[""] * self.classes)
         if criterion := self._criterion[0]:
-            return criterion(effect, labels)
-        return Objective(labels, self.classes, balanced=False)(effect, labels) / max(1, len(labels))
+            return _OwnObjective(task, targets, 1, criterion=criterion)
+        return TaskObjective(task, targets, max(1, len(targets)))
 
-    def _effect(self, call: Call, rows: Tensor, edge_ids: Tensor | None, node_ids: Tensor | None) -> Tensor:
-        view, index = call.view, call.view.index
-        if self.config.csa.scheme == "identity" and not call.one_kind:
+    def _inputs(self, call: Call, rows: Tensor) -> tuple[Inputs, Tensor]:
+        if self.supervision.scheme is identity and not call.one_kind:
             raise InputError(
-                f"Scheme II has each node attend to itself, but conv {index + 1}'s destinations are not "
-                "among its sources, as they are in (x, x[:count]). Use another scheme."
+                f"Scheme II has each node attend to itself, but conv {call.view.index + 1}'s destinations "
+                "are not among its sources, as they are in (x, x[:count]). Use another scheme."
             )
-        inputs, edge_places = call.inputs(rows)
-        block, scores, past = inputs.block, view.score(inputs), None
-        if str(index) in self.memories:
-            self._check_ids(call, edge_ids, node_ids)
-            is_loop, loops = edge_places < 0, block.spread(rows if node_ids is None else node_ids[rows])
-            ids = torch.where(is_loop, loops, edge_places)
-            if edge_ids is not None:
-                ids[~is_loop] = edge_ids[edge_places[~is_loop]]
-            past = self.memories[str(index)].exchange(block, scores, ids, is_loop)  # type: ignore[operator]
-        draws = Draws.at(self.config.train.seed, self.steps, self.config.model.layers, rows.device)
-        return self.supervision.effect(view, inputs, scores, draws, past)
+        return call.inputs(rows)
+
+    def _exchange(
+        self,
+        call: Call,
+        inputs: Inputs,
+        edge_places: Tensor,
+        scores: Tensor,
+        edge_ids: Tensor | None,
+        node_ids: Tensor | None,
+    ) -> Past:
+        self._check_ids(call, edge_ids, node_ids)
+        block, is_loop = inputs.block, edge_places < 0
+        ids = torch.where(
+            is_loop, block.spread(block.nodes if node_ids is None else node_ids[block.nodes]), edge_places
+        )
+        if edge_ids is not None:
+            ids[~is_loop] = edge_ids[edge_places[~is_loop]]
+        return Past(*self.memories[str(call.view.index)].exchange(block, scores, ids, is_loop))  # type: ignore[operator]
 
     def _check_ids(self, call: Call, edge_ids: Tensor | None, node_ids: Tensor | None) -> None:
         """Without ids, an edge is known by its place, which holds only while edge_index stays the same."""
@@ -172,13 +186,12 @@ class CSA(nn.Module):
             raise InputError("This conv adds self loops, whose history needs node_ids, such as batch.n_id.")
 
 
-class _Viewed(AttentionModel):
-    """The supervised convs, where Supervision looks for a model's layers."""
+@dataclass(frozen=True, kw_only=True)
+class _OwnObjective(TaskObjective):
+    criterion: Callable[[Tensor, Tensor], Tensor]
 
-    def __init__(self, views: dict[int, Any], classes: int) -> None:
-        super().__init__(ModelConfig(), Shape(0, classes))
-        self._views = views
+    def loss(self, outputs: Tensor) -> Tensor:
+        return self.criterion(outputs, self.targets)
 
-    @property
-    def layers(self) -> Any:
-        return self._views
+    def margin(self, outputs: Tensor) -> Tensor:
+        return outputs.new_zeros(())  # the labels may be anything that the criterion takes

@@ -1,6 +1,5 @@
 """The columns of the two tables, under the user's own ids and labels."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,7 @@ from csa_dist.prediction.explanation import NONE, strongest
 from csa_dist.prediction.predictor import Attended
 from csa_dist.prediction.targets import PART_NAMES
 
-NODE_COLUMNS = ("id", "prediction")
 EDGE_COLUMNS = ("source", "target", "attention")
-"""How each table begins."""
 
 Named = dict[str, Any]
 
@@ -24,23 +21,7 @@ class Columns:
         self.types = graph.edge_types  # in WRGAT's multigraph, these are relations and not the user's
         tables = None if is_multigraph else description_of(graph.info)
         self.type_names = tables.edges[EDGE].edge_types if tables else None
-        self.info, self.roles, self.ids = graph.info, graph.splits[split], node_ids(graph)
-        self.labels = pa.array(graph.info.classes, pa.string())
-        with suppress(pa.ArrowInvalid):  # numbers stay numbers, unless that would change a spelling
-            if self.labels.cast(pa.int64()).cast(pa.string()).equals(self.labels):
-                self.labels = self.labels.cast(pa.int64())
-
-    def predictions(self, nodes: np.ndarray, decided: np.ndarray) -> Named:
-        if decided.ndim == 1:
-            labels = self.labels.take(decided)
-        else:
-            offsets = np.concatenate([[0], np.cumsum(np.count_nonzero(decided, axis=1))]).astype(np.int32)
-            labels = pa.ListArray.from_arrays(offsets, self.labels.take(np.nonzero(decided)[1]))
-        return dict(zip(NODE_COLUMNS, (self.ids.take(nodes), labels), strict=True))
-
-    def probabilities(self, chances: np.ndarray) -> Named:
-        by_class = np.ascontiguousarray(chances.T)
-        return {f"probability_{name}": each for name, each in zip(self.info.classes, by_class, strict=True)}
+        self.roles, self.ids = graph.splits[split], node_ids(graph)
 
     def split(self, nodes: np.ndarray) -> Named:
         return {"split": pa.array([PART_NAMES.get(part) for part in Part]).take(self.roles[nodes])}

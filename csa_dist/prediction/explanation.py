@@ -29,14 +29,6 @@ def _attend_evenly(layer: AttentionLayer, inputs: Inputs) -> Tensor:
     )
 
 
-def causal_effect(chances: np.ndarray, even_chances: np.ndarray, decided: np.ndarray) -> np.ndarray:
-    """How much likelier attention made what was predicted; if multilabel, on average over the classes."""
-    gains = chances - even_chances
-    if decided.ndim == 2:
-        return np.where(decided, gains, -gains).mean(1)
-    return gains[np.arange(len(gains)), decided]
-
-
 @serial
 def strongest(offsets: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
     """Each destination's `count` slots of greatest size, then NONE. A negative size rules a slot out."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,6 @@ from csa_dist.devices.group import Group
 from csa_dist.errors import InputError
 from csa_dist.inference.exact import Inference
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs
-from csa_dist.training import metrics
 
 
 @dataclass(frozen=True)
@@ -36,25 +36,26 @@ class Predictor:
         targets: np.ndarray,
         group: Group,
         layers_read: set[int],
-        visible_labels: Tensor | None = None,
+        shown_targets: Tensor | None = None,
     ) -> None:
         """Only the inputs of the last layer and of `layers_read` are kept."""
         self.model, self.data = model, data
         self.inference = Inference(model, data, np.unique(targets), group)
-        if visible_labels is not None:
-            self.inference.visible_labels = visible_labels
+        if shown_targets is not None:
+            self.inference.shown_targets = shown_targets
         kept = {*layers_read, len(model.layers) - 1}
         with torch.no_grad():
             self._rows = {index: rows for index, rows in enumerate(self.inference.rows()) if index in kept}
 
-    def chances(self, nodes: np.ndarray) -> np.ndarray:
-        last = self.model.layers[-1]
-        logits = self._over(last, nodes, lambda inputs: self.model.readout(last(inputs)))
-        return metrics.probabilities(logits, self.data.graph.info)
+    def estimates(self, nodes: np.ndarray) -> np.ndarray:
+        model, last = self.model, self.model.layers[-1]
+        return model.shape.task.estimates(
+            self._over(last, nodes, lambda x: model.readout(model.advance(last, x)))
+        )
 
     def embeddings(self, nodes: np.ndarray) -> np.ndarray:
         layer = embedding_layer(self.model)
-        return self._over(layer, nodes, layer).float().cpu().numpy()
+        return self._over(layer, nodes, partial(self.model.advance, layer)).float().cpu().numpy()
 
     def attention(self, nodes: np.ndarray, layers: list[int]) -> Attended:
         def mean_weights(layer: AttentionLayer) -> Tensor:
@@ -78,7 +79,7 @@ class Predictor:
 
 
 def embedding_layer(model: AttentionModel) -> AttentionLayer:
-    """The last layer whose output is not yet the logits."""
+    """The last layer whose output is not yet the task's."""
     if type(model).readout is not AttentionModel.readout:
         return model.layers[-1]
     if len(model.layers) == 1:

@@ -1,11 +1,11 @@
 """What a finished run leaves for prediction. The folder may be somebody else's, so it is data, not code."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import torch
+from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
@@ -13,16 +13,15 @@ from torch import Tensor
 from csa_dist.config import Config
 from csa_dist.config.schema import DataConfig
 from csa_dist.errors import InputError
-from csa_dist.graph import Graph, GraphInfo, read_info
+from csa_dist.graph import Graph, GraphInfo
 from csa_dist.graph.datasets.catalogue import data_set_name
 from csa_dist.graph.tables.description import tables_difference
-from csa_dist.models import AttentionModel, Shape, model_class
+from csa_dist.import_paths import is_import_path
+from csa_dist.models import AttentionModel, Shape, build_model
 from csa_dist.quoting import quoted
-from csa_dist.run.folder import MODEL, RESULT, RunFolder
+from csa_dist.run.folder import MODEL, TASK, RunFolder
 from csa_dist.storage import Location
-
-PLAIN_STORAGE = re.compile(r"(?!.*::)(/|(s3a?|gs|gcs|az|abfss?|hdfs|memory)://)", re.DOTALL)
-"""The locations that are followed on a run's word. Some of fsspec's other file systems run what they read."""
+from csa_dist.tasks import task_class
 
 
 @dataclass(frozen=True)
@@ -30,29 +29,36 @@ class Trained:
     location: str
     config: Config
     info: GraphInfo  # of the training graph
-    graph_location: str
+    graph_location: str  # where it was in training
     content: bytes  # the weights, as stored
 
     @classmethod
     def read(cls, location: Location) -> "Trained":
         run = RunFolder(location)
         config = run.config()
-        if not (run.folder.has(RESULT) and run.folder.has(MODEL)):
+        if not run.folder.has(MODEL):
             raise InputError(f"The run in {run.folder} is not finished. Its train command resumes it.")
         return cls(str(run.folder), config, run.graph_info(), run.manifest().graph, run.folder.read(MODEL))
 
-    def weights(self) -> dict[str, Tensor]:
-        """The model's alone: CSA's probes take no part in prediction."""
-        try:
-            stored = load(self.content)
-        except SafetensorError:
-            raise self.damaged() from None
-        return {name.removeprefix("model."): x for name, x in stored.items() if name.startswith("model.")}
+    @property
+    def own_code(self) -> list[str]:
+        """The user's classes that a prediction imports. The scheme takes no part in one."""
+        return [name for name in (self.config.model.name, self.info.task) if is_import_path(name)]
 
     def model(self) -> AttentionModel:
-        """Imports the model's class if the run names one by its path, but never its scheme."""
-        shape, weights = Shape(self.info.num_features, len(self.info.classes)), self.weights()
-        build = partial(model_class(self.config.model.name), self.config.model, shape)
+        """Imports `own_code`."""
+        try:
+            stored, kind = load(self.content), task_class(self.info.task)
+            is_fitted = TASK in stored  # format 1 has nothing of the task but its names
+            task = (
+                kind.model_validate_json(bytes(stored[TASK].numpy()))
+                if is_fitted
+                else kind(names=self.info.classes)
+            )
+        except (SafetensorError, ValidationError):
+            raise self.damaged() from None
+        weights = {name.removeprefix("model."): x for name, x in stored.items() if name.startswith("model.")}
+        build = partial(build_model, self.config.model, Shape(self.info.num_features, task))
         with torch.device("meta"):  # so that a wrong configuration cannot claim all memory
             if _shapes(build().state_dict()) != _shapes(weights):
                 raise self.damaged()
@@ -70,17 +76,13 @@ class Trained:
 
     def training_graph(self) -> DataConfig | None:
         """Where the graph that the run was trained on can still be had."""
-        name, root = data_set_name(self.config.data.source) or "", self.config.data.root
+        name, root = data_set_name(self.config.data.source or "") or "", self.config.data.root
         is_cached_data_set = name and Path(self.graph_location).name.startswith(f"{name}-")
         by_name = DataConfig(source=name, root=root if root and Path(root).is_dir() else None)
         if is_cached_data_set and (by_name.root or not root):
             return by_name  # each machine has a cache of its own
-        try:
-            if PLAIN_STORAGE.match(self.graph_location):
-                is_same = read_info(self.graph_location).fingerprint == self.info.fingerprint
-                return DataConfig(source=self.graph_location) if is_same else None
-        except InputError:
-            pass
+        if found := RunFolder(self.location).find_graph():
+            return DataConfig(source=found)
         return by_name if is_cached_data_set else None
 
     def check_fits(self, other: GraphInfo) -> None:

@@ -141,10 +141,11 @@ def intervals(title: str, unit: str, rows: Sequence[tuple[str, str, Difference]]
     with _axes(unit, "", size=(8.2, 0.9 + 0.42 * len(rows))) as axes:
         axes.axvline(0, color="#1d2530", lw=1)
         for place, (scheme, _, difference) in enumerate(rows):
-            pairs, colour = 100 * np.array(difference.pairs), _colour(scheme)
+            scale = difference.scale
+            pairs, colour = scale * np.array(difference.pairs), _colour(scheme)
             axes.plot(pairs, place + np.linspace(0.16, 0.34, len(pairs)), ".", color=colour, alpha=0.45)
-            axes.plot([100 * difference.low, 100 * difference.high], [place, place], color=colour, lw=2.5)
-            axes.plot(100 * difference.mean, place, "o", color=colour, ms=7)
+            axes.plot([scale * difference.low, scale * difference.high], [place, place], color=colour, lw=2.5)
+            axes.plot(scale * difference.mean, place, "o", color=colour, ms=7)
         axes.set_yticks(range(len(rows)), [f"{scheme} - {baseline}" for scheme, baseline, _ in rows])
         axes.set_ylim(len(rows) - 0.4, -0.5)
         axes.grid(visible=False, axis="y")

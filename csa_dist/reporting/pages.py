@@ -28,7 +28,12 @@ def run_page(folder: RunFolder) -> Page:
     except ValueError:
         raise InputError(f"{folder.folder / METRICS} is damaged. `csa-dist train` writes it anew.") from None
     run = Trial(
-        name="run", config=config, records=records, result=result, phases=result.seconds if result else {}
+        name="run",
+        config=config,
+        records=records,
+        result=result,
+        phases=result.seconds if result else {},
+        higher_is_better=result.higher_is_better if result else True,
     )
     csa = config.csa
     arms = {csa.scheme: [run]}

@@ -17,11 +17,12 @@ MOST_CURVES = 100
 
 def verdict_section(verdict: Verdict) -> Section:
     drawn = [(each.scheme, each.baseline, each.difference) for each in verdict.contrasts if each.difference]
+    unit = "points" if all(each.higher_is_better for _, _, each in drawn) else verdict.metric
     return Section(
         "Paired differences",
         "The large dot is the mean and the bar its 95% interval; small dots are single pairs. "
         "Scores are the mean ± the standard deviation over pairs.",
-        [intervals(f"Difference in test {verdict.metric}", "points", drawn)],
+        [intervals(f"Difference in test {verdict.metric}", unit, drawn)],
         [Table(rows[0], rows[1:]) for rows in (verdict.score_rows(), verdict.difference_rows())],
     )
 
@@ -30,18 +31,18 @@ def search_sections(trials: Sequence[Trial], metric: str) -> list[Section]:
     completed = ranked(trials)
     others = [trial for trial in trials if trial.status != "completed"]
     in_order = completed + sorted(
-        others, key=lambda t: (t.status != "stopped", -len(t.records), -(t.valid or 0))
+        others, key=lambda t: (t.status != "stopped", -len(t.records), -t.merit(t.valid or 0))
     )
     scored = [trial for trial in in_order if trial.valid is not None and not trial.error]
-    unit = f"validation {metric} %"
-    without = next((100 * (t.valid or 0) for t in completed if t.config.csa.scheme == BASELINE), None)
-    scores = [100 * (trial.valid or 0) for trial in scored]
+    unit = f"validation {metric}" + " %" * all(trial.higher_is_better for trial in trials)
+    without = next((t.scale * (t.valid or 0) for t in completed if t.config.csa.scheme == BASELINE), None)
+    scores = [trial.scale * (trial.valid or 0) for trial in scored]
     layers = sorted({layer for trial in scored for layer in trial.config.csa.weights})
     keys = [key for key in dict.fromkeys(k for t in scored for k in t.settings) if key != "csa.weight"]
     curves = [(trial.config.csa.scheme, _best_so_far(trial)) for trial in scored[:MOST_CURVES]]
     counts = ", ".join(f"{n} {status}" for status, n in Counter(t.status for t in in_order).items())
     rows = [
-        [t.name, t.status, "-" if t.valid is None else f"{100 * t.valid:.2f}", str(len(t.records)),
+        [t.name, t.status, "-" if t.valid is None else f"{t.scale * t.valid:.4g}", str(len(t.records)),
          f"{t.seconds:.1f}", " ".join([as_overrides(t.settings), t.error or ""])]
         for t in in_order
     ]  # fmt: skip
@@ -67,7 +68,7 @@ def search_sections(trials: Sequence[Trial], metric: str) -> list[Section]:
                     for key in keys
                 ),
             ],
-            [Table(["trial", "status", "valid %", "epochs", "seconds", "settings"], rows)],
+            [Table(["trial", "status", unit, "epochs", "seconds", "settings"], rows)],
         ),
     ]
 
@@ -78,9 +79,9 @@ def _against_lambda(trials: Sequence[Trial], layer: int) -> list[Point]:
 
 def _point(trial: Trial, value: Any) -> Point:
     x = value if type(value) in (int, float) else as_text(value)
-    return Point(x, 100 * (trial.valid or 0), trial.config.csa.scheme, trial.status == "completed")
+    return Point(x, trial.scale * (trial.valid or 0), trial.config.csa.scheme, trial.status == "completed")
 
 
 def _best_so_far(trial: Trial) -> dict[int, float]:
-    scores = curve(trial.records, "valid", scale=100)
-    return dict(zip(scores, accumulate(scores.values(), max), strict=True))
+    scores = curve(trial.records, "valid", scale=trial.scale)
+    return dict(zip(scores, accumulate(scores.values(), max if trial.higher_is_better else min), strict=True))

@@ -20,8 +20,9 @@ def learning_section(runs: Runs, metric: str) -> Section:
     note = "Final scores come from the epoch that validated best."
     if any(len(arm) > 1 for arm in runs.values()):
         note += " Lines are means over runs, in bands of one standard deviation."
+    in_per_cent = all(run.higher_is_better for arm in runs.values() for run in arm)
     charts = [
-        _chart(runs, f"Validation {metric}", "%", "valid"),
+        _chart(runs, f"Validation {metric}", "%" if in_per_cent else metric, "valid"),
         _chart(runs, "Training loss, without CSA's term", "loss", "task_loss"),
         _chart(runs, "CSA's term, before lambda", "loss", "csa_loss"),
     ]

@@ -1,7 +1,7 @@
 """Checkpoints: the model, the optimiser and every history shard at one step.
 
 checkpoints/step-000000385/
-    state.safetensors        weights, best weights and Adam's moments
+    state.safetensors        weights and buffers, the best of both, and Adam's moments
     history-07.safetensors   one for each shard, written by its owner and readable by any worker
     manifest.json            written last, so it commits the rest: format, progress, each file's CRC-32
 """
@@ -107,12 +107,12 @@ class Checkpoints:
                 return f"{name} is damaged"
             stored = load(content)
             for key, view in files[name].items():
-                view.detach().copy_(stored[key])
+                view.copy_(stored.get(key, view))  # the first release stored no buffers
             return None
 
         with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
             problem = next(filter(None, pool.map(read, files)), None)
-        trainer.state = manifest.state
+        trainer.tally.state = manifest.state
         return problem
 
     def _all_steps(self) -> list[int]:
@@ -138,4 +138,16 @@ def _name(step: int) -> str:
 def _files(trainer: Trainer, with_shared: bool) -> dict[str, dict[str, Tensor]]:
     history = trainer.step.history
     shards = {FILES[shard]: history.shard(shard) for shard in history.shards if history.stores}
-    return shards | ({SHARED: trainer.tensors()} if with_shared else {})
+    return shards | ({SHARED: _shared(trainer)} if with_shared else {})
+
+
+def _shared(trainer: Trainer) -> dict[str, Tensor]:
+    """Views of the state that all workers share, to save or to load into."""
+    optimizer, network = trainer.step.optimizer, trainer.network
+    learned = [name for name, parameter in network.named_parameters() if parameter.requires_grad]
+    by_kind = {"weights": network.state_dict(), "best": trainer.best.weights} | {
+        moment: dict(zip(learned, optimizer.unflatten(optimizer.state[moment]), strict=True))
+        for moment in ("mean", "square")
+    }
+    named = {f"{kind}.{name}": view for kind, views in by_kind.items() for name, view in views.items()}
+    return named | {"adam_steps": optimizer.state["steps"]}

@@ -1,88 +1,102 @@
 """The folder that a run writes, and the rules for starting in one that was written before."""
 
 import json
-from typing import TypeVar
+import posixpath
+import re
+from contextlib import suppress
+from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+import torch
+from pydantic import BaseModel
 from safetensors.torch import save
 
-from csa_dist.config import Config, flatten, load_config, to_yaml
+from csa_dist.config import Config, read_yaml, to_yaml
+from csa_dist.config.loading import explaining_keys
 from csa_dist.errors import InputError
-from csa_dist.graph import Graph, GraphInfo
+from csa_dist.graph import Graph, GraphInfo, read_info
 from csa_dist.run.checkpoint import Checkpoints
+from csa_dist.run.output import OutputFolder, settings_of
 from csa_dist.storage import Folder, Location
+from csa_dist.training.checks import checked_names
 from csa_dist.training.network import Network
 from csa_dist.training.state import EpochRecord, Result
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, CONFIG, GRAPH, METRICS = "run.json", "config.yaml", "graph.json", "metrics.jsonl"
 MODEL, RESULT = "model.safetensors", "result.json"
+TASK = "task"
+"""In the model's file, the task as JSON bytes, so that the two are replaced together."""
 
-FREE_KEYS = ("cluster.", "checkpoint.", "data.source", "data.root", "train.epochs", "train.max_steps")
-"""Keys that do not alter the steps already taken. The graph is compared by its fingerprint instead."""
-
-
-Stored = TypeVar("Stored", bound=BaseModel)
+MAY_GROW = ("train.epochs", "train.max_steps")
+PLAIN_STORAGE = re.compile(r"(?!.*::)(/|(s3a?|gs|gcs|az|abfss?|hdfs|memory)://)", re.DOTALL)
+"""The locations that are followed on a run's word. Some of fsspec's other file systems run what they read."""
 
 
 class Manifest(BaseModel):
+    program: Literal["csa-dist"] = "csa-dist"
     format: int = FORMAT
     graph: str  # where the prepared graph was when the run last started
+    graph_from_run: str | None = None  # the same from the run's folder, for when both have moved
 
 
-class RunFolder:
+class RunFolder(OutputFolder):
+    kind, format, manifest_name = "run", FORMAT, MANIFEST
+    manifest_keys = {"format", "graph"}, set(Manifest.model_fields)
+
     def __init__(self, location: Location) -> None:
-        self.folder = Folder.at(location)
+        super().__init__(location)
         self.checkpoints = Checkpoints(self.folder)
 
-    def check_usable(self) -> None:
-        """Refuse a place that holds something other than a run."""
-        try:
-            is_file = self.folder.fs.isfile(self.folder.path)
-            names = [] if is_file else [name for name in self.folder.names() if not name.startswith(".")]
-        except OSError as error:
-            raise InputError(f"Cannot use {self.folder}: {error.strerror or error}.") from None
-        if is_file:
-            raise InputError(f"{self.folder} is a file. --out needs a folder.")
-        if names and MANIFEST not in names:
-            raise InputError(f"{self.folder} holds other files, such as {names[0]}. Give --out a new folder.")
+    def steps_taken(self) -> int:
+        result = self.result()
+        return max([result.steps if result else 0, *self.checkpoints.steps()])
 
     def begin(self, config: Config, graph: Graph, graph_location: str, planned_steps: int) -> Result | None:
         """Start the run or agree to resume it. If it is finished already, return its result."""
-        result = self.result()
-        taken = max([result.steps if result else 0, *self.checkpoints.steps()])
-        if taken:
+        result, taken = self.result(), self.steps_taken()
+        if taken or self.folder.has(MODEL):
             self._check_same_run(config, graph.info)
-            if planned_steps < taken:
-                raise InputError(
-                    f"{self.folder} has taken {taken} steps, and train.epochs and train.max_steps now allow "
-                    f"{planned_steps}. They may grow, but for a shorter run use another --out."
-                )
-        if result and (result.steps == planned_steps or result.stopped_early):
+        if planned_steps < taken:
+            raise InputError(
+                f"{self.folder} has taken {taken} steps, and train.epochs and train.max_steps now allow "
+                f"{planned_steps}. They may grow, but for a shorter run use another --out."
+            )
+        if result and result.steps == taken and (taken == planned_steps or result.stopped_early):
             return result
-        self.folder.write(MANIFEST, Manifest(graph=graph_location).model_dump_json())
-        self.folder.remove(RESULT)
+        place = Folder.at(graph_location)
+        relative = posixpath.relpath(place.path, self.folder.path) if place.fs == self.folder.fs else None
+        self.folder.write(MANIFEST, Manifest(graph=graph_location, graph_from_run=relative).model_dump_json())
         self.folder.write(CONFIG, to_yaml(config))
         self.folder.write(GRAPH, graph.info.model_dump_json())
         return None
 
     def manifest(self) -> Manifest:
-        if not self.folder.has(MANIFEST):
-            raise InputError(f"{self.folder} is not a run: it has no {MANIFEST}.")
-        manifest = self._read(MANIFEST, Manifest)
-        if manifest.format != FORMAT:
-            raise InputError(f"{self.folder} has run format {manifest.format}. Upgrade csa-dist to read it.")
-        return manifest
+        if not self.is_ours():
+            raise InputError(f"{self.folder} is not a run: it has no {MANIFEST} that csa-dist wrote.")
+        return self.read(MANIFEST, Manifest)
 
     def config(self) -> Config:
+        """Imports nothing that it names."""
         self.manifest()
-        return load_config(str(self.folder / CONFIG))
+        with explaining_keys():
+            return Config.model_validate(read_yaml(str(self.folder / CONFIG)))
 
     def graph_info(self) -> GraphInfo:
-        return self._read(GRAPH, GraphInfo)
+        return self.read(GRAPH, GraphInfo)
+
+    def find_graph(self) -> str | None:
+        """Where the training graph is now: in its old place, or moved along with the run."""
+        manifest, fingerprint = self.manifest(), self.graph_info().fingerprint
+        relative = manifest.graph_from_run or f"../{posixpath.basename(manifest.graph)}"
+        moved = Folder(self.folder.fs, posixpath.normpath(self.folder.file(relative)))
+        for location in filter(PLAIN_STORAGE.match, (str(moved), manifest.graph)):
+            with suppress(InputError):
+                if read_info(location).fingerprint == fingerprint:
+                    return location
+        return None
 
     def result(self) -> Result | None:
-        return self._read(RESULT, Result) if self.folder.has(RESULT) else None
+        return self.read(RESULT, Result) if self.folder.has(RESULT) else None
 
     def records(self) -> list[EpochRecord]:
         return [json.loads(line) for line in self.folder.read(METRICS).splitlines()]
@@ -93,22 +107,27 @@ class RunFolder:
     def add_record(self, record: EpochRecord) -> None:
         self.folder.append(METRICS, json.dumps(record) + "\n")
 
-    def complete(self, network: Network, result: Result) -> None:
-        self.folder.write(MODEL, save({name: tensor.cpu() for name, tensor in network.snapshot().items()}))
+    def write_model(self, network: Network) -> None:
+        """An earlier model stays until now. Its result goes first, so as never to describe this one."""
+        task = torch.frombuffer(bytearray(network.task.model_dump_json().encode()), dtype=torch.uint8)
+        content = save({name: tensor.cpu() for name, tensor in network.snapshot().items()} | {TASK: task})
+        self.folder.remove(RESULT)
+        self.folder.write(MODEL, content)
+
+    def write_result(self, result: Result) -> None:
         self.folder.write(RESULT, result.model_dump_json(indent=2) + "\n")
 
     def _check_same_run(self, config: Config, graph: GraphInfo) -> None:
-        advice = "That would alter the steps already taken, so use another --out."
+        consequence = "That would alter the steps already taken"
         if graph.fingerprint != self.graph_info().fingerprint:
-            raise InputError(f"data.source is not the graph that {self.folder} was trained on. {advice}")
-        before = flatten(self.config().model_dump(mode="json"))
-        for key, value in flatten(config.model_dump(mode="json")).items():
-            if value != before[key] and not key.startswith(FREE_KEYS):
-                was, now = json.dumps(before[key]), json.dumps(value)
-                raise InputError(f"{key} was {was} in {self.folder}, and is now {now}. {advice}")
-
-    def _read(self, name: str, kind: type[Stored]) -> Stored:
-        try:
-            return kind.model_validate_json(self.folder.read(name))
-        except (FileNotFoundError, ValidationError):
-            raise InputError(f"{self.folder / name} is missing or damaged.") from None
+            raise InputError(
+                f"data.source is not the graph that {self.folder} was trained on. "
+                f"{consequence}, so use another --out."
+            )
+        stored = self.config()
+        if (stored.model.name, stored.csa.scheme) == (config.model.name, config.csa.scheme):
+            stored = checked_names(stored)
+        before, now = (
+            {k: v for k, v in settings_of(c).items() if k not in MAY_GROW} for c in (stored, config)
+        )
+        self.check_same(before, now, consequence)

@@ -20,6 +20,7 @@ class GraphSource:
     @classmethod
     def of(cls, data: DataConfig, prepared: str, graph: Graph) -> "GraphSource":
         """`prepared` is what `ensure_prepared` gave for `data`."""
+        assert data.source is not None
         absolute = str(Folder.at(data.source))
         name = data_set_name(data.source) if absolute != prepared else None
         return cls(name or absolute, data.root and str(Folder.at(data.root)), graph.info.fingerprint)

@@ -1,5 +1,6 @@
 """Progress and notes. The leading worker, wherever it runs, posts to files that the caller watches."""
 
+import statistics
 import threading
 import time
 from collections.abc import Iterator
@@ -28,12 +29,15 @@ class Status(BaseModel):
     loss: float | None
     valid: float | None
     seeds_per_s: float
-    seconds_left: float
+    seconds_left: float | None  # unknown while the kernels may still be compiling
 
     def __str__(self) -> str:
         parts = [f"epoch {self.epoch}", f"loss {self.loss:.4f}"]
         parts += [] if self.valid is None else [f"valid {self.valid:.4f}"]
-        left = f"{timedelta(seconds=round(self.seconds_left))} left" if self.step < self.steps else "scoring"
+        left = (
+            "starting" if self.seconds_left is None else f"{timedelta(seconds=round(self.seconds_left))} left"
+        )
+        left = left if self.step < self.steps else "scoring"
         return "  ".join([*parts, f"{self.seeds_per_s:,.0f} seeds/s", left])
 
 
@@ -56,6 +60,7 @@ class Poster:
     def __init__(self, run: Folder) -> None:
         self.run, self._posted = run, 0.0
         self._writer: threading.Thread | None = None
+        self._chances, self._first_epoch = 0, (0, 0.0)
 
     def __enter__(self) -> Self:
         return self
@@ -66,14 +71,14 @@ class Poster:
 
     def post(self, trainer: Trainer) -> None:
         state, schedule = trainer.state, trainer.schedule
+        self._chances += 1
+        other_seconds = self._other_seconds(trainer)
         steps = state.step if state.stopped_early else trainer.planned_steps
         if time.monotonic() - self._posted < POST_SECONDS and state.step < steps:
             return
         if self._writer and self._writer.is_alive():
             return
-        recent = state.step_seconds[-20:]
-        step_seconds = sum(recent) / len(recent)
-        other_seconds = (sum(state.seconds.values()) - state.seconds["training"]) / state.step
+        step_seconds = statistics.median_low(state.step_seconds[-20:])
         status = Status(
             step=state.step,
             steps=steps,
@@ -83,11 +88,20 @@ class Poster:
                 (line["valid"] for line in reversed(state.records) if line["valid"] is not None), None
             ),
             seeds_per_s=schedule.seeds_per_epoch / schedule.steps_per_epoch / step_seconds,
-            seconds_left=(steps - state.step) * (step_seconds + other_seconds),
+            seconds_left=(steps - state.step) * (step_seconds + other_seconds) if self._chances > 2 else None,
         )
         self._writer = threading.Thread(target=self._write, args=(status,), daemon=True)
         self._writer.start()
         self._posted = time.monotonic()
+
+    def _other_seconds(self, trainer: Trainer) -> float:
+        """A step's share of validation and checkpoints, whose first round is left out as it compiles too."""
+        state = trainer.state
+        spent = sum(state.seconds.values()) - state.seconds["training"]
+        if not self._first_epoch[0] and trainer.tally.ends_epoch:
+            self._first_epoch = state.step, spent
+        step, spent_then = self._first_epoch
+        return (spent - spent_then) / (state.step - step) if 0 < step < state.step else 0.0
 
     def _write(self, status: Status) -> None:
         with suppress(OSError, RunError):

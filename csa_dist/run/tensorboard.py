@@ -2,27 +2,25 @@
 
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tensorboardX import SummaryWriter
+
 from csa_dist.errors import RunError
 from csa_dist.storage import Folder
-from csa_dist.training.state import EpochRecord
+from csa_dist.training.state import EpochRecord, scalars
 
 FOLDER = "tensorboard"
 WRITE_SECONDS = 10.0
 
 
 @contextmanager
-def writing_events(run: Folder, records: list[EpochRecord], enabled: bool = True) -> Iterator[None]:
+def writing_events(run: Folder, records: list[EpochRecord]) -> Iterator[None]:
     """Follow the growing `records` from a thread, so that no epoch waits for it."""
-    if not enabled:
-        yield
-        return
     done = threading.Event()
-    writer = threading.Thread(target=_follow, args=(run, records, done), daemon=True)
+    writer = threading.Thread(target=_follow, args=(run / FOLDER, records, done), daemon=True)
     writer.start()
     try:
         yield
@@ -31,38 +29,28 @@ def writing_events(run: Folder, records: list[EpochRecord], enabled: bool = True
         writer.join(timeout=WRITE_SECONDS)
 
 
-def _follow(run: Folder, records: list[EpochRecord], done: threading.Event) -> None:
-    last = done.wait(WRITE_SECONDS)
-    from tensorboardX.event_file_writer import EventsWriter
-    from tensorboardX.proto.event_pb2 import Event
-
+def _follow(folder: Folder, records: list[EpochRecord], done: threading.Event) -> None:
     with suppress(OSError, RunError), tempfile.TemporaryDirectory() as scratch:
-        run.remove(FOLDER)  # a resumed run may have gone back to an earlier epoch
-        local = Path(run.file(FOLDER) if run.is_local else scratch)
-        local.mkdir(exist_ok=True)
-        events, written, uploaded = EventsWriter(str(local / "events")), 0, 0
-        while True:
-            for record in records[written:]:
-                values = [{"tag": tag, "simple_value": value} for tag, value in _scalars(record)]
-                events.write_event(
-                    Event(wall_time=time.time(), step=record["epoch"], summary={"value": values})
-                )
-                written += 1
-            events.flush()
-            if not run.is_local and uploaded < written:
-                with suppress(OSError, RunError):  # the next round tries again
-                    for file in local.iterdir():
-                        (run / FOLDER).write(file.name, file.read_bytes())
-                    uploaded = written
-            if last:
-                break
-            last = done.wait(WRITE_SECONDS)
-        events.close()
+        for name in folder.names():  # a resumed run may have gone back to an earlier epoch
+            if name.startswith("events.out.tfevents."):
+                folder.remove(name)
+        local, written, last = Path(folder.path if folder.is_local else scratch), 0, False
+        uploaded = dict[Path, int]()
+        with SummaryWriter(str(local)) as events:
+            while not last:
+                last = done.wait(WRITE_SECONDS)
+                for record in records[written:]:
+                    for tag, value in scalars(record).items():
+                        events.add_scalar(tag, value, record["epoch"])
+                    written += 1
+                events.close() if last else events.flush()
+                if not folder.is_local:
+                    _upload(local, folder, uploaded)
 
 
-def _scalars(record: EpochRecord) -> Iterator[tuple[str, float]]:
-    for name, value in list(record.items()):
-        if isinstance(value, list):
-            yield from ((f"{name}/layer{n}", each) for n, each in enumerate(value, 1) if each is not None)
-        elif value is not None and name not in ("epoch", "step"):
-            yield name, value
+def _upload(local: Path, folder: Folder, sizes: dict[Path, int]) -> None:
+    for file in local.iterdir():
+        if len(content := file.read_bytes()) > sizes.get(file, 0):
+            with suppress(OSError, RunError):  # the next round tries again
+                folder.write(file.name, content)
+                sizes[file] = len(content)

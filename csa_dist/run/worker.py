@@ -1,15 +1,18 @@
 """One worker's whole part in a run: resume, train, take checkpoints, and write the result."""
 
 import time
+from contextlib import ExitStack
 from itertools import count
 
 from csa_dist.config import Config
 from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
+from csa_dist.run.callbacks import OnEpoch
 from csa_dist.run.fence import Fence
 from csa_dist.run.folder import RunFolder
 from csa_dist.run.progress import Poster, note
 from csa_dist.run.tensorboard import writing_events
+from csa_dist.training.gpu.start import checked_placement
 from csa_dist.training.loop import Trainer
 from csa_dist.training.state import Result
 
@@ -21,36 +24,46 @@ STEPS_BETWEEN_VOTES = 16
 """Workers' clocks differ, so they vote on whether it is time; that costs too much to do at every step."""
 
 
-def work(config: Config, graph: Graph, out: str, group: Group) -> Result:
-    run, trainer = RunFolder(out), Trainer(config, graph, group)
+def train_in_folder(
+    config: Config, out: str, graph: Graph, group: Group, on_epoch: OnEpoch | None = None
+) -> Result:
+    run, trainer = RunFolder(out), Trainer(config, graph, group, checked_placement)
     fence = Fence(run.folder, group)
-    if group.leads and trainer.placement.summary:
-        note(run.folder, trainer.placement.summary)
-    if run.checkpoints.restore(trainer) and group.leads:
-        note(run.folder, f"Resuming from step {trainer.state.step} on {group.size} worker(s).")
-    if group.leads:
-        run.write_records(trainer.state.records)
-    timer = _CheckpointTimer(config.checkpoint.every_seconds, group)
-    with Poster(run.folder) as poster, writing_events(run.folder, trainer.state.records, group.leads):
+    resumed = run.checkpoints.restore(trainer)
+    state, timer = trainer.state, _CheckpointTimer(config.checkpoint.every_seconds, group)
+    with Poster(run.folder) as poster, ExitStack() as stack:
+        if group.leads:
+            if summary := trainer.data.placement.summary:
+                note(run.folder, summary)
+            if resumed:
+                note(run.folder, f"Resuming from step {state.step} on {group.size} worker(s).")
+            run.write_records(state.records)
+            stack.enter_context(writing_events(run.folder, state.records))
         for record in trainer.run():
             if group.leads:
                 if record:
                     fence.check()
                     run.add_record(record)
                 poster.post(trainer)
-            state = trainer.state
-            last = state.step == trainer.planned_steps or state.stopped_early
-            if last or timer.is_due(ends_epoch=record is not None):
+            if trainer.is_done or timer.is_due(ends_epoch=record is not None):
                 started = time.monotonic()
-                with trainer.timed("checkpoints"):
+                with trainer.tally.timed("checkpoints"):
                     fence.check()
                     run.checkpoints.save(trainer)
                 timer.restart(cost=time.monotonic() - started)
-        result = trainer.finish()
+            if record and on_epoch:
+                on_epoch(record)
+        trainer.keep_best()
+        if group.leads:  # the final scores are slow and need much memory, so the model does not wait for them
+            fence.check()
+            run.write_records(state.records)
+            run.write_model(trainer.network)
+        if on_epoch:
+            on_epoch(state.records[-1])
+        result = trainer.result()
     if group.leads:
         fence.check()
-        run.write_records(trainer.state.records)
-        run.complete(trainer.network, result)
+        run.write_result(result)
     return result
 
 

@@ -40,6 +40,10 @@ class Schedule:
     def steps_per_epoch(self) -> int:
         return math.ceil(self.seeds_per_epoch / (self.batch_size or self.seeds_per_epoch))
 
+    def unseen_share(self, steps: int) -> float:
+        """The share of the first epoch's seeds that so many steps do not reach."""
+        return max(0.0, 1 - steps / self.steps_per_epoch)
+
     def epoch(self, epoch: int, rank: int = 0, workers: int = 1) -> Epoch:
         order = self._order(epoch)
         cuts = np.arange(self.steps_per_epoch + 1) * self.seeds_per_epoch // self.steps_per_epoch

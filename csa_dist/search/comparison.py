@@ -11,7 +11,9 @@ from csa_dist.config import Config, load_config
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import GraphInfo
-from csa_dist.search.folder import StudyFolder, model_settings
+from csa_dist.run.output import settings_of
+from csa_dist.search.folder import StudyFolder
+from csa_dist.search.pace import Pace
 from csa_dist.search.statistics import paired_difference, spread
 from csa_dist.search.trial import Trial
 from csa_dist.search.verdict import BASELINE, CONTROL, Arm, Contrast, Verdict
@@ -47,8 +49,7 @@ class Design:
         config = load_config(
             self.config, {"csa.scheme": scheme, "data.split": split, "train.seed": seed % 2**32}
         )
-        digest = xxhash.xxh3_64_hexdigest(json.dumps(model_settings(config)).encode())
-        name = f"{scheme}-split{split}-seed{config.train.seed}-{digest[:8]}"
+        name = f"{scheme}-split{split}-seed{config.train.seed}-{_identity(config)[:8]}"
         return Trial(name=name, config=config, scores_test=True)
 
 
@@ -70,24 +71,33 @@ class Comparison:
     def __init__(self, design: Design, graph: GraphInfo, folder: StudyFolder) -> None:
         self.design, self.graph, self.folder = design, graph, folder
         self.planned = {scheme: design.runs(scheme) for scheme in design.schemes}
-        self.finished = {name: run for name, run in folder.runs().items() if run.status != "failed"}
+        self.finished = {
+            _identity(run.config): run for run in folder.runs().values() if run.status != "failed"
+        }
         pairs = zip(*self.planned.values(), strict=True)
-        self.waiting = [run for pair in pairs for arm in pair for run in arm if run.name not in self.finished]
+        runs = [run for pair in pairs for arm in pair for run in arm]
+        self.waiting = [run for run in runs if _identity(run.config) not in self.finished]
+        self._pace = Pace(len(runs) - len(self.waiting), len(runs))
 
     def next_trial(self) -> Trial | None:
         return self.waiting.pop(0) if self.waiting else None
 
     def finish(self, trial: Trial) -> None:
         self.folder.add_run(trial)
-        self.finished[trial.name] = trial
-        console.print(f"{trial.name.rpartition('-')[0]} {trial.outcome()}")
+        self.finished[_identity(trial.config)] = trial
+        console.print(f"{self._pace.count()} {trial.name.rpartition('-')[0]} {trial.outcome()}")
 
     def runs(self) -> list[Trial]:
-        return [self.finished[run.name] for pairs in self.planned.values() for pair in pairs for run in pair]
+        return [
+            self.finished[_identity(run.config)]
+            for pairs in self.planned.values()
+            for pair in pairs
+            for run in pair
+        ]
 
     def verdict(self) -> Verdict:
         arms = {
-            scheme: [[self.finished[run.name] for run in pair] for pair in pairs]
+            scheme: [[self.finished[_identity(run.config)] for run in pair] for pair in pairs]
             for scheme, pairs in self.planned.items()
         }
         runs = self.runs()
@@ -96,18 +106,22 @@ class Comparison:
                 f"{len(failed)} of {len(runs)} runs failed, the first with {failed[0].error}\n"
                 "The same command tries them again."
             )
-        metrics = {run.result.metric for run in runs if run.result}
-        if not metrics:
+        if not (result := next((run.result for run in runs if run.result), None)):
             raise RunError(f"Every run diverged. {runs[0].error}")
         tests = {scheme: _scores(pairs, "test") for scheme, pairs in arms.items()}
         return Verdict(
-            metric=metrics.pop(),
-            arms=[_arm(scheme, pairs) for scheme, pairs in arms.items()],
-            contrasts=[self._contrast(*contrast, tests) for contrast in self.design.contrasts()],
+            metric=result.metric,
+            arms=[_arm(scheme, pairs, result.higher_is_better) for scheme, pairs in arms.items()],
+            contrasts=[
+                self._contrast(*contrast, tests, result.higher_is_better)
+                for contrast in self.design.contrasts()
+            ],
             scope=self._scope(),
         )
 
-    def _contrast(self, scheme: str, baseline: str, tests: dict[str, list[float]]) -> Contrast:
+    def _contrast(
+        self, scheme: str, baseline: str, tests: dict[str, list[float]], higher_is_better: bool
+    ) -> Contrast:
         if min(len(tests[scheme]), len(tests[baseline])) < len(self.planned[scheme]):
             return Contrast(scheme=scheme, baseline=baseline, difference=None)
         trained, tested = self._sizes()
@@ -116,7 +130,8 @@ class Comparison:
             tests[baseline],
             comparisons=len(self.design.contrasts()),
             overlap=tested / trained if len(self.design.splits) > 1 else 0,
-            resolution=1 / tested,
+            resolution=1 / tested if higher_is_better else 0,
+            higher_is_better=higher_is_better,
         )
         return Contrast(scheme=scheme, baseline=baseline, difference=difference)
 
@@ -146,15 +161,20 @@ class Comparison:
         return scope
 
 
-def _arm(scheme: str, pairs: list[list[Trial]]) -> Arm:
+def _identity(config: Config) -> str:
+    """Runs are known by their settings, so that one stored before a key existed still counts."""
+    return xxhash.xxh3_64_hexdigest(json.dumps(settings_of(config), sort_keys=True).encode())
+
+
+def _arm(scheme: str, pairs: list[list[Trial]], higher_is_better: bool) -> Arm:
     runs = [run for pair in pairs for run in pair]
     valid, test = _scores(pairs, "valid"), _scores(pairs, "test")
     return Arm(
         scheme=scheme,
         runs=[run.name for run in runs],
         lost=sum(run.result is None or run.result.test is None for run in runs),
-        valid=spread(valid) if valid else None,
-        test=spread(test) if test else None,
+        valid=spread(valid, higher_is_better) if valid else None,
+        test=spread(test, higher_is_better) if test else None,
     )
 
 

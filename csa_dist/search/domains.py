@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from csa_dist.config import Config
 from csa_dist.errors import InputError, suggest
 
 MAX_CHOICES = 1000
@@ -60,23 +59,23 @@ class Range(BaseModel):
 Domain = Choice | Range
 
 
-def read_domain(key: str, given: Any) -> Domain:
+def read_domain(key: str, given: Any, section: type[BaseModel]) -> Domain:
     """From what a space file has under `key`: one value, a list, `{values: [...]}` or a range."""
     if isinstance(given, dict) and set(given) != {"values"}:
-        return _read_range(key, given)
-    return Choice(read_values(key, given["values"] if isinstance(given, dict) else given))
+        return _read_range(key, given, section)
+    return Choice(read_values(key, given["values"] if isinstance(given, dict) else given, section))
 
 
-def read_values(key: str, given: Any) -> list[Any]:
+def read_values(key: str, given: Any, section: type[BaseModel]) -> list[Any]:
     """One value or a list of them, each spelled as the configuration spells it, and none twice."""
     values = given if isinstance(given, list) else [given]
     if not 1 <= len(values) <= MAX_CHOICES:
         raise InputError(f"{key} lists {len(values):,} values, and needs from 1 to {MAX_CHOICES:,}.")
-    spelled = [_spelled(key, value) for value in values]
+    spelled = [_spelled(key, value, section) for value in values]
     return list({json.dumps(value): value for value in spelled}.values())
 
 
-def _read_range(key: str, given: dict[Any, Any]) -> Range:
+def _read_range(key: str, given: dict[Any, Any], section: type[BaseModel]) -> Range:
     known = ("low", "high", "log", "points")
     for name in given:
         if name not in known:
@@ -84,7 +83,7 @@ def _read_range(key: str, given: dict[Any, Any]) -> Range:
             raise InputError(
                 f"{key} has '{name}'.{hint} Give a list of values, or a range with low and high."
             )
-    kinds = json.dumps(_section(key).model_json_schema()["properties"][key.split(".")[1]])
+    kinds = json.dumps(section.model_json_schema()["properties"][key.split(".")[1]])
     if '"number"' not in kinds and '"integer"' not in kinds:
         raise InputError(f"{key} is not a number, so it needs a list of values and not a range.")
     try:
@@ -95,7 +94,7 @@ def _read_range(key: str, given: dict[Any, Any]) -> Range:
         raise InputError(f"{key} has an empty range: low is {domain.low:g} and high is {domain.high:g}.")
     if domain.log and domain.low <= 0:
         raise InputError(f"{key} has log: true, so low must be above 0.")
-    read_values(key, [domain.low, domain.high])
+    read_values(key, [domain.low, domain.high], section)
     return domain
 
 
@@ -111,10 +110,10 @@ def _complaint(error: ValidationError) -> str:
     return f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}"
 
 
-def _spelled(key: str, value: Any) -> Any:
+def _spelled(key: str, value: Any, section: type[BaseModel]) -> Any:
     name = key.split(".")[1]
     try:
-        spelled = _section(key).model_validate({name: value}).model_dump(mode="json")[name]
+        spelled = section.model_validate({name: value}).model_dump(mode="json")[name]
     except ValidationError as error:
         raise InputError(f"{key}: {_complaint(error)}.") from None
     if key != "csa.weight":
@@ -122,7 +121,3 @@ def _spelled(key: str, value: Any) -> Any:
     if len(spelled) != 1:
         raise InputError(f"csa.weight is drawn for each layer, so list single numbers, not {spelled}.")
     return spelled[0]
-
-
-def _section(key: str) -> type[BaseModel]:
-    return type(getattr(Config(), key.split(".")[0]))

@@ -61,10 +61,12 @@ class Proposer:
         self._study.add_trial(
             optuna.trial.create_trial(
                 state=TrialState.COMPLETE if completed else TrialState.PRUNED,
-                value=trial.valid if completed else None,
+                value=trial.merit(trial.valid or 0) if completed else None,
                 params=parameters,
                 distributions=distributions,
-                intermediate_values=trial.rungs if trial.status == "stopped" else {},
+                intermediate_values={e: trial.merit(s) for e, s in trial.rungs.items()}
+                if trial.status == "stopped"
+                else {},
             )
         )
 

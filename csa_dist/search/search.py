@@ -8,7 +8,9 @@ from typing import Any
 
 from csa_dist.console import console
 from csa_dist.search.folder import StudyFolder
+from csa_dist.search.pace import Pace
 from csa_dist.search.proposals import Proposer
+from csa_dist.search.space import MAX_TRIALS
 from csa_dist.search.trial import Trial
 
 
@@ -42,7 +44,8 @@ class Search:
         return self._upcoming is not None
 
     def next_trial(self) -> Trial | None:
-        self._began = self._began or time.monotonic()
+        if self._began is None:
+            self._began, self._pace = time.monotonic(), self._new_pace()
         if not self.has_more():
             return None
         trial, self._upcoming = self._upcoming, None
@@ -54,7 +57,17 @@ class Search:
         self.folder.add_trial(trial)
         self.trials.append(trial)
         self.proposer.learn(trial)
-        console.print(f"{trial.name} {trial.outcome()}: {as_overrides(trial.settings)}")
+        console.print(f"{self._pace.count()} {trial.name} {trial.outcome()}: {as_overrides(trial.settings)}")
+
+    @property
+    def most_trials(self) -> int | None:
+        """None if only time limits them."""
+        most = min(self.options.most_trials, self.proposer.grid_size or MAX_TRIALS)
+        return most if most < MAX_TRIALS else None
+
+    def _new_pace(self) -> Pace:
+        seconds = 60 * self.options.minutes - self._earlier_seconds if self.options.minutes else None
+        return Pace(len(self.trials), self.most_trials, seconds)
 
     def _clock(self) -> float:
         return self._earlier_seconds + (time.monotonic() - self._began if self._began else 0)
@@ -67,7 +80,7 @@ def trial_name(number: int) -> str:
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
     """The completed trials, best validation score first. In a tie, one without CSA, then the earlier."""
     completed = [trial for trial in trials if trial.status == "completed"]
-    return sorted(completed, key=lambda t: (-(t.valid or 0), bool(t.config.csa.weights), t.name))
+    return sorted(completed, key=lambda t: (-t.merit(t.valid or 0), bool(t.config.csa.weights), t.name))
 
 
 def as_overrides(settings: dict[str, Any]) -> str:

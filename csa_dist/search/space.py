@@ -12,8 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from csa_dist.config import Config, flatten, load_config, read_yaml
 from csa_dist.config.loading import check_key
-from csa_dist.config.schema import Lower
+from csa_dist.config.models import ModelConfig, config_class
+from csa_dist.config.section import Lower
 from csa_dist.errors import InputError, suggest
+from csa_dist.import_paths import is_import_path
 from csa_dist.search.domains import Choice, Domain, first_problem, read_domain, read_values
 from csa_dist.storage import Location
 
@@ -34,9 +36,12 @@ FIXED_KEYS = {
     "checkpoint.": "it does not change the model",
 }
 IMPLIED_NEEDS = {"csa.layers": ["model.layers"], "csa.weight": ["csa.layers"]}
+HEADS = ("csa.scheme", "model.name")
+"""These decide which other keys of their sections apply."""
 
 Settings = dict[str, Any]
 """Values by dotted key."""
+Models = Mapping[str, type[ModelConfig]]
 Pick = Callable[[str, Domain], Any]
 """Chooses a value for a named parameter. A name always comes with the same domain."""
 
@@ -130,7 +135,15 @@ def load_space(
     are not None replace the file's."""
     keys = _dotted(source if isinstance(source, Mapping) else read_yaml(_locate(source)))
     written = {key.split(".", 1)[1]: keys.pop(key) for key in list(keys) if key.startswith("search.")}
-    dimensions = {key: _read_dimension(key, given) for key, given in keys.items() if key not in pinned}
+    names = [base.model.name]
+    if "model.name" in keys.keys() - pinned:
+        names = _read_dimension(
+            "model.name", keys["model.name"], {base.model.name: ModelConfig}
+        ).domain.ends()
+    models = {name: config_class(name) for name in names}
+    dimensions = {
+        key: _read_dimension(key, given, models) for key, given in keys.items() if key not in pinned
+    }
     if not dimensions:
         raise InputError("The space has no key to search. Add one, such as 'csa.weight: [0.1, 0.4, 1]'.")
     _check_layers(dimensions, base)
@@ -139,11 +152,13 @@ def load_space(
 
 def _applies(key: str, dimension: Dimension, values: Settings) -> bool:
     scheme = values["csa.scheme"]
-    if _follows_scheme(key) and scheme == "none":
+    if _follows(key, "csa.scheme") and scheme == "none":
+        return False
+    if key.startswith("model.") and key.split(".")[1] not in config_class(values["model.name"]).model_fields:
         return False
     if key == "csa.bounds" and scheme != "random":
         return False
-    return all(values[other] in allowed for other, allowed in dimension.when.items())
+    return all(values.get(other) in allowed for other, allowed in dimension.when.items())
 
 
 def _pick_for(key: str, domain: Domain, values: Settings, pick: Pick) -> Any:
@@ -180,10 +195,10 @@ def _dotted(given: Mapping[Any, Any]) -> dict[str, Any]:
     return keys
 
 
-def _read_dimension(key: str, given: Any) -> Dimension:
+def _read_dimension(key: str, given: Any, models: Models) -> Dimension:
     if key in Options.model_fields:
         raise InputError(f"Unknown key '{key}'. Did you mean 'search.{key}'?")
-    check_key(key)
+    section = _section(key, models)
     for start, reason in FIXED_KEYS.items():
         if key.startswith(start):
             raise InputError(f"{key} cannot be searched: {reason}. Give it as {key}=VALUE.")
@@ -195,10 +210,21 @@ def _read_dimension(key: str, given: Any) -> Dimension:
         raise InputError(f"{key}: 'when' needs keys and values, such as 'when: {{model.name: [gat]}}'.")
     conditions = _dotted(when)
     for other in conditions:
-        check_key(other)
         if other == "csa.weight":
             raise InputError(f"{key} cannot depend on csa.weight, which has a value for each layer.")
-    return Dimension(read_domain(key, given), {key: read_values(key, v) for key, v in conditions.items()})
+    allowed = {other: read_values(other, each, _section(other, models)) for other, each in conditions.items()}
+    return Dimension(read_domain(key, given, section), allowed)
+
+
+def _section(key: str, models: Models) -> type[BaseModel]:
+    """The class that checks a key's values: for a model's, the first of the searched models that has it."""
+    check_key(key, max(models, key=is_import_path))
+    section, name = key.split(".")
+    if section != "model":
+        return type(getattr(Config(), section))
+    if found := next((kind for kind in models.values() if name in kind.model_fields), None):
+        return found
+    raise InputError(f"The space has {key}, which is no key of {' or '.join(models)}.")
 
 
 def _check_layers(dimensions: dict[str, Dimension], base: Config) -> None:
@@ -214,7 +240,7 @@ def _check_layers(dimensions: dict[str, Dimension], base: Config) -> None:
 
 def _in_order(dimensions: dict[str, Dimension]) -> dict[str, Dimension]:
     needs = {
-        key: [*each.when, *IMPLIED_NEEDS.get(key, []), *(["csa.scheme"] if _follows_scheme(key) else [])]
+        key: [*each.when, *IMPLIED_NEEDS.get(key, []), *(head for head in HEADS if _follows(key, head))]
         for key, each in sorted(dimensions.items())
     }
     try:
@@ -223,8 +249,8 @@ def _in_order(dimensions: dict[str, Dimension]) -> dict[str, Dimension]:
         raise InputError(f"The space's conditions go in a circle: {' -> '.join(error.args[1])}.") from None
 
 
-def _follows_scheme(key: str) -> bool:
-    return key.startswith("csa.") and key != "csa.scheme"
+def _follows(key: str, head: str) -> bool:
+    return key != head and key.split(".")[0] == head.split(".")[0]
 
 
 def _read_options(written: dict[str, Any], given: dict[str, Any]) -> Options:

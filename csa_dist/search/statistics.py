@@ -12,17 +12,30 @@ CONFIDENCE = 0.95
 Outcome = Literal["helps", "hurts", "no detectable difference"]
 
 
-class Spread(BaseModel):
+class Scored(BaseModel):
+    """Scores that should be high are fractions, and are shown in points. Errors keep their units."""
+
+    higher_is_better: bool = True
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.higher_is_better else 1
+
+    def shown(self, value: float, sign: str = "") -> str:
+        return format(self.scale * value, sign + (".2f" if self.higher_is_better else ".4g"))
+
+
+class Spread(Scored):
     mean: float
     deviation: float
     count: int
 
     def __str__(self) -> str:
-        return f"{100 * self.mean:.2f} ± {100 * self.deviation:.2f}"
+        return f"{self.shown(self.mean)} ± {self.shown(self.deviation)}"
 
 
-class Difference(BaseModel):
-    """An arm's score less its baseline's, as a fraction, with its interval."""
+class Difference(Scored):
+    """An arm's score less its baseline's, with its interval."""
 
     mean: float
     low: float
@@ -31,15 +44,20 @@ class Difference(BaseModel):
 
     @property
     def outcome(self) -> Outcome:
-        return "helps" if self.low > 0 else "hurts" if self.high < 0 else "no detectable difference"
+        if self.low <= 0 <= self.high:
+            return "no detectable difference"
+        return "helps" if (self.low > 0) == self.higher_is_better else "hurts"
 
     def __str__(self) -> str:
-        interval = f"{100 * self.low:+.2f} to {100 * self.high:+.2f}"
-        return f"{100 * self.mean:+.2f} points, {CONFIDENCE:.0%} interval {interval}"
+        mean, low, high = (self.shown(value, "+") for value in (self.mean, self.low, self.high))
+        return f"{mean}{' points' * self.higher_is_better}, {CONFIDENCE:.0%} interval {low} to {high}"
 
 
-def spread(scores: Sequence[float]) -> Spread:
-    return Spread(mean=fmean(scores), deviation=stdev(scores) if len(scores) > 1 else 0, count=len(scores))
+def spread(scores: Sequence[float], higher_is_better: bool = True) -> Spread:
+    deviation = stdev(scores) if len(scores) > 1 else 0
+    return Spread(
+        mean=fmean(scores), deviation=deviation, count=len(scores), higher_is_better=higher_is_better
+    )
 
 
 def paired_difference(
@@ -49,6 +67,7 @@ def paired_difference(
     comparisons: int = 1,
     overlap: float = 0.0,
     resolution: float = 0.0,
+    higher_is_better: bool = True,
 ) -> Difference:
     """Student's interval for the mean of `scores - baseline`. It needs two pairs or more.
 
@@ -64,7 +83,9 @@ def paired_difference(
     deviation = max(stdev(pairs), resolution / math.sqrt(6))
     quantile = stdtrit(len(pairs) - 1, 1 - (1 - CONFIDENCE) / (2 * comparisons))
     mean, margin = fmean(pairs), quantile * deviation * math.sqrt(1 / len(pairs) + overlap)
-    return Difference(mean=mean, low=mean - margin, high=mean + margin, pairs=pairs)
+    return Difference(
+        mean=mean, low=mean - margin, high=mean + margin, pairs=pairs, higher_is_better=higher_is_better
+    )
 
 
 def clause(arm: str, difference: Difference, with_figures: bool = True) -> str:

@@ -10,7 +10,9 @@ from pydantic import BaseModel
 from csa_dist.config import Config
 from csa_dist.devices.group import Group
 from csa_dist.graph import Graph, Part
-from csa_dist.training.loop import Diverged, Trainer
+from csa_dist.training.gpu.start import checked_placement
+from csa_dist.training.loop import Trainer
+from csa_dist.training.records import Diverged
 from csa_dist.training.state import EpochRecord, Result
 
 FIRST_RUNG = 3
@@ -28,6 +30,7 @@ class Trial(BaseModel):
 
     status: Literal["running", "completed", "stopped", "diverged", "failed"] = "running"
     valid: float | None = None  # the best so far; once completed, the exact score
+    higher_is_better: bool = True
     rungs: dict[int, float] = {}  # by epoch, the scores that early stopping has judged
     records: list[EpochRecord] = []
     result: Result | None = None
@@ -36,11 +39,23 @@ class Trial(BaseModel):
     phases: dict[str, float] = {}  # seconds in each
     clock: float = 0.0  # how long the search had run when this ended
 
+    def merit(self, score: float) -> float:
+        """A score, turned so that more is better."""
+        return score if self.higher_is_better else -score
+
     def ended_by(self, error: BaseException) -> "Trial":
         diverged = isinstance(error, Diverged)
         cause = str(error).strip().partition("\n")[0][:300]
         cause = cause if diverged else f"{type(error).__name__}: {cause}"
         return self.model_copy(update={"status": "diverged" if diverged else "failed", "error": cause})
+
+    def __repr__(self) -> str:
+        return f"<Trial {self.name}: {self.outcome()}>"
+
+    @property
+    def scale(self) -> int:
+        """Scores that should be high are shown in per cent."""
+        return 100 if self.higher_is_better else 1
 
     def outcome(self) -> str:
         if self.error:
@@ -69,17 +84,22 @@ def rungs_for(epochs: int) -> list[int]:
 def run_trial(trial: Trial, graph: Graph, group: Group, rungs: list[int]) -> Iterator[Trial]:
     """Train from scratch. Yields the record at each rung, now and then between them, and at the end."""
     started = reported = time.monotonic()
-    trainer, judged = Trainer(trial.config, graph, group), dict[int, float]()
+    trainer, judged = Trainer(trial.config, graph, group, checked_placement), dict[int, float]()
     state = trainer.state
 
     def so_far(**changes: Any) -> Trial:
-        progress = {"valid": state.best_score, "rungs": dict(judged), "records": list(state.records)}
+        progress: dict[str, Any] = {
+            "valid": state.best_score,
+            "rungs": dict(judged),
+            "records": list(state.records),
+        }
+        progress["higher_is_better"] = trainer.evaluator.higher_is_better
         times = {"seconds": time.monotonic() - started, "phases": dict(state.seconds)}
         return trial.model_copy(update=progress | times | changes)
 
     try:
         for record in trainer.run():
-            if record is None or state.step == trainer.planned_steps or state.stopped_early:
+            if record is None or trainer.is_done:
                 continue
             is_warm = record.get("history_coverage", 1) >= WARM_COVERAGE
             if record["epoch"] in rungs and is_warm and state.best_score is not None:

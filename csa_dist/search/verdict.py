@@ -67,7 +67,8 @@ class Verdict(BaseModel):
         ]
 
     def score_rows(self) -> list[Row]:
-        return [("scheme", f"valid {self.metric} %", f"test {self.metric} %")] + [
+        unit = self.metric + " %" * all(arm.valid.higher_is_better for arm in self.arms if arm.valid)
+        return [("scheme", f"valid {unit}", f"test {unit}")] + [
             (arm.scheme, str(arm.valid or "-"), f"{arm.test or '-'}" + bool(arm.lost) * f" ({arm.lost} lost)")
             for arm in self.arms
         ]
@@ -77,6 +78,9 @@ class Verdict(BaseModel):
             (f"{each.scheme} - {each.baseline}", str(each.difference or "-"), each.outcome)
             for each in self.contrasts
         ]
+
+    def __repr__(self) -> str:
+        return f"<Verdict: {self.sentence}>"
 
     def __str__(self) -> str:
         tables = [_columns(rows) for rows in (self.score_rows(), self.difference_rows()) if rows[1:]]

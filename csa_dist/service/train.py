@@ -12,11 +12,11 @@ from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
+from csa_dist.service.attempt import fit
 from csa_dist.service.capacity import Plan, plan_workers
 from csa_dist.service.nodes import ask_nodes, free_resources, live_nodes, possible_nodes
 from csa_dist.service.runtime import connect
-from csa_dist.service.trainer import fit
-from csa_dist.service.worker import CannotMeetError, work
+from csa_dist.service.worker import CannotMeetError, join_and_call
 
 if TYPE_CHECKING:
     import torch
@@ -47,7 +47,7 @@ def run_workers(
         failures = 0
         while True:
             try:
-                attempt = partial(work, function, setup, plan, cluster.timeout_seconds)
+                attempt = partial(join_and_call, function, setup, plan, cluster.timeout_seconds)
                 return fit(attempt, plan, silent, RESTART_SECONDS if failures else QUEUE_SECONDS)
             except (TrainingFailedError, RayError) as error:
                 failures += 1

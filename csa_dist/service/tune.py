@@ -19,7 +19,7 @@ from csa_dist.errors import RunError
 from csa_dist.search.trial import REDUCTION, REPORT_SECONDS, Feed, Trial
 from csa_dist.service.capacity import Plan
 from csa_dist.service.nodes import free_resources
-from csa_dist.service.tune_trainable import Setting, TrialTrainable
+from csa_dist.service.tune_trainable import TrialSetup, TrialTrainable
 
 QUEUE_SECONDS = 900
 TUNE_SETTINGS = {
@@ -32,23 +32,23 @@ TUNE_SETTINGS = {
 }
 
 
-def run_trials(feed: Feed, setting: Setting, at_once: int, earlier: Sequence[Trial] = ()) -> None:
+def run_trials(feed: Feed, setup: TrialSetup, at_once: int, earlier: Sequence[Trial] = ()) -> None:
     """Needs a connected Ray. With rungs, ASHA stops the trials that lag these and the `earlier` ones."""
-    if setting.plan.room(free_resources()) < setting.plan.workers:
+    if setup.plan.room(free_resources()) < setup.plan.workers:
         console.print(f"Waiting up to {QUEUE_SECONDS // 60} minutes for room for a trial.")
-    trainable = type("Trial", (TrialTrainable,), {"setting": setting})
+    trainable = type("Trial", (TrialTrainable,), {"common": setup})
     environment = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(at_once)}
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, environment), _quiet():
         tune.run(
             trainable,
             num_samples=-1,
             search_alg=_FeedSearcher(feed),
-            scheduler=_asha(setting.rungs, earlier) if setting.rungs else None,
+            scheduler=_asha(setup.rungs, earlier) if setup.rungs else None,
             callbacks=[_Recorder(feed)],
-            resources_per_trial=_reservation(setting.plan),
+            resources_per_trial=_reservation(setup.plan),
             max_concurrent_trials=at_once,
             reuse_actors=True,
-            max_failures=setting.cluster.max_failures,
+            max_failures=setup.cluster.max_failures,
             raise_on_failed_trial=False,
             storage_path=scratch,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -123,7 +123,7 @@ def _asha(rungs: list[int], earlier: Sequence[Trial]) -> ASHAScheduler:
         stand_in = SimpleNamespace(trial_id=trial.name)
         scheduler.on_trial_add(None, stand_in)
         for epoch, score in trial.rungs.items():
-            scheduler.on_trial_result(None, stand_in, {"epoch": epoch, "valid": score})
+            scheduler.on_trial_result(None, stand_in, {"epoch": epoch, "valid": trial.merit(score)})
     return scheduler
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Setting:
+class TrialSetup:
     """What all trials have in common."""
 
     source: GraphSource
@@ -28,7 +28,7 @@ class Setting:
 
 
 class TrialTrainable(tune.Trainable):
-    setting: Setting
+    common: TrialSetup
 
     def setup(self, config: dict[str, Any]) -> None:
         self.runner: Runner | GroupRunner | None = None
@@ -48,12 +48,16 @@ class TrialTrainable(tune.Trainable):
             self.latest = self.runner.advance(start)
         except Exception as error:
             self.cleanup()
-            if isinstance(error, RunError) or self.setting.plan.use_gpu:
+            if isinstance(error, RunError) or self.common.plan.use_gpu:
                 raise  # a lost worker, or a GPU in an unknown state: Tune tries again in a new process
             self.latest = self.latest.ended_by(error)
         trial, epoch = self.latest, len(self.latest.records)
         running = trial.status == "running"
-        judged = {"epoch": epoch, "valid": trial.rungs[epoch]} if running and epoch in trial.rungs else {}
+        judged = (
+            {"epoch": epoch, "valid": trial.merit(trial.rungs[epoch])}
+            if running and epoch in trial.rungs
+            else {}
+        )
         return {"done": not running, "trial": trial.model_dump_json(), **judged}
 
     def cleanup(self) -> None:
@@ -62,11 +66,11 @@ class TrialTrainable(tune.Trainable):
         self.runner = None
 
     def _start_runner(self) -> "Runner | GroupRunner":
-        setting = self.setting
-        if setting.plan.workers > 1:
+        common = self.common
+        if common.plan.workers > 1:
             from csa_dist.service.tune_group import GroupRunner  # Train is slow to import
 
-            return GroupRunner(setting.source, setting.cluster, setting.rungs)
-        use_threads(setting.plan.threads)
-        device = torch.device("cuda" if setting.plan.use_gpu else "cpu")
-        return Runner(setting.source.open(), Group(device=device), setting.rungs)
+            return GroupRunner(common.source, common.cluster, common.rungs)
+        use_threads(common.plan.threads)
+        device = torch.device("cuda" if common.plan.use_gpu else "cpu")
+        return Runner(common.source.open(), Group(device=device), common.rungs)

@@ -24,7 +24,7 @@ class CannotMeetError(RuntimeError):
     """The workers are all alive, yet cannot reach each other."""
 
 
-def work(
+def join_and_call(
     function: Callable[["torch.device"], Any], setup: Callable[[], object] | None, plan: Plan, timeout: float
 ) -> Any:
     import torch

@@ -9,7 +9,17 @@ from csa_dist.tasks.binary import Binary
 from csa_dist.tasks.multiclass import Multiclass
 from csa_dist.tasks.multilabel import Multilabel
 
-__all__ = ["TASKS", "Columns", "Metric", "Task", "task_class", "usual_task"]
+__all__ = [
+    "TASKS",
+    "Binary",
+    "Columns",
+    "Metric",
+    "Multiclass",
+    "Multilabel",
+    "Task",
+    "task_class",
+    "usual_task",
+]
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Binary, Multiclass, Multilabel)}
 

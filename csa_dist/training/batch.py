@@ -1,31 +1,52 @@
-"""One worker's part of a step. All is in tensors, so that a captured GPU step can be given another."""
+"""One worker's part of a step, before and after sampling and fetching."""
 
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from csa_dist.ops import Draws
+from csa_dist.models import NodeRows
+from csa_dist.ops import Block, Draws
 
 
 @dataclass(frozen=True)
-class Batch:
-    seeds: Tensor  # int32; -1 is padding
+class Seeds:
+    """The nodes that a step trains on. All is in tensors, so that a captured GPU step can be given others."""
+
+    padded: Tensor  # int32; -1 is padding
     draws: Draws
     step: Tensor  # int64 [1], counted from 0
-    size: Tensor  # [1]: the number of seeds over all workers
-    capacity: int | None = None  # with fixed shapes, enough slots for all in-edges of the seeds
-    features: Tensor | None = None  # the first layer's rows, if they were fetched ahead
+    total: Tensor  # [1]: the number of seeds over all workers
+    capacity: int | None = None  # with fixed shapes, enough slots for all their in-edges
+    fetched: Tensor | None = None  # the first layer's rows, if they were fetched ahead
+
+    def __len__(self) -> int:
+        return len(self.padded)
+
+    @property
+    def nodes(self) -> Tensor:
+        """Node 0 is computed in place of padding."""
+        return self.padded.clamp(min=0)
 
     @property
     def tensors(self) -> list[Tensor]:
-        fetched = [] if self.features is None else [self.features]
-        return [self.seeds, self.draws.keys, self.step, self.size, *fetched]
+        fetched = [] if self.fetched is None else [self.fetched]
+        return [self.padded, self.draws.keys, self.step, self.total, *fetched]
 
     @property
     def shapes(self) -> tuple[int, int | None]:
         """All shapes in a padded step follow from these."""
-        return len(self.seeds), self.capacity
+        return len(self), self.capacity
 
-    def clone(self) -> "Batch":
-        seeds, keys, step, size, *fetched = (tensor.clone() for tensor in self.tensors)
-        return Batch(seeds, Draws(keys), step, size, self.capacity, *fetched)
+    def clone(self) -> "Seeds":
+        padded, keys, step, total, *fetched = (tensor.clone() for tensor in self.tensors)
+        return Seeds(padded, Draws(keys), step, total, self.capacity, *fetched)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All that a step reads."""
+
+    seeds: Seeds
+    blocks: list[Block]  # one for each layer; the last one's destinations are the seeds
+    node_rows: NodeRows  # of the first block's sources
+    targets: Tensor  # of the seeds; missing for padding

@@ -4,7 +4,7 @@ from csa_dist.config import Config
 from csa_dist.graph import Graph
 from csa_dist.graph.derived.multigraph import check_size, structural_multigraph
 from csa_dist.graph.derived.noise import with_added_edges, with_feature_noise
-from csa_dist.models import model_class
+from csa_dist.models import checked_config, model_class
 
 
 def check_derivable(config: Config, graph: Graph, noise: bool = True) -> None:
@@ -20,5 +20,5 @@ def derived_graph(config: Config, graph: Graph, noise: bool = True) -> Graph:
     if noise and config.data.added_edges:
         graph = with_added_edges(graph, config.data.added_edges, config.train.seed)
     if model_class(config.model.name).reads_multigraph:
-        graph = structural_multigraph(graph, config.model.relations)
+        graph = structural_multigraph(graph, checked_config(config.model).model_dump()["relations"])
     return graph

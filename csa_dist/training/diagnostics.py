@@ -9,29 +9,31 @@ from torch import Tensor
 from csa_dist.graph import Part
 from csa_dist.models import AttentionLayer, Inputs
 from csa_dist.ops import EMPTY
+from csa_dist.tasks import Task
 from csa_dist.training.class_distance import class_sums, mean_average_distance
 from csa_dist.training.evaluation import Evaluator
 
 NODES = 512
 
 
-def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, Any]:
+def attention_figures(evaluator: Evaluator) -> dict[str, Any]:
     """By layer: the entropy of attention in nats, and its share on same-class among labelled neighbours.
 
     Also how far apart the classes lie in the model's output.
     """
     train_nodes = evaluator.data.nodes_in(Part.TRAIN)
     nodes = train_nodes[np.linspace(0, len(train_nodes) - 1, min(NODES, len(train_nodes))).astype(int)]
-    layers = evaluator.model.layers
+    layers, labels = evaluator.model.layers, evaluator.data.training_targets
+    groups = evaluator.task.groups(labels)
     sums = torch.zeros(len(layers), 4, device=labels.device)
     classes = evaluator.model.shape.classes
     by_class = torch.zeros(classes, classes + 1, device=labels.device)
     with torch.no_grad():
         for logits, given in evaluator.sampled_passes(nodes):
             for layer, inputs in zip(layers, given, strict=True):
-                sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels)
-            if labels.dim() == 1:
-                by_class += class_sums(logits, labels[given[-1].block.nodes], classes)
+                sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels, evaluator.task)
+            if groups is not None:
+                by_class += class_sums(logits, groups[given[-1].block.nodes], classes)
     by_layer = evaluator.group.sum_(sums).tolist()
     return {
         "attention_entropy": [entropy / total if total else None for entropy, total, _, _ in by_layer],
@@ -40,13 +42,12 @@ def attention_figures(evaluator: Evaluator, labels: Tensor) -> dict[str, Any]:
     }
 
 
-def _sums(layer: AttentionLayer, inputs: Inputs, labels: Tensor) -> Tensor:
+def _sums(layer: AttentionLayer, inputs: Inputs, labels: Tensor, task: Task) -> Tensor:
     block = inputs.block
     sizes = layer.normalise(block, layer.score(inputs)).float().abs()  # some models' weights have a sign
     shares = sizes / block.spread(block.total(sizes)).clamp(min=1e-30)
-    theirs = labels[block.slot_nodes].view(block.num_slots, labels[0].numel())
-    ours = block.spread(labels[block.nodes]).view_as(theirs)
-    known = (block.sources != EMPTY) & (block.edge_ids < block.graph.num_edges) & (theirs >= 0).any(1)
+    theirs, ours = labels[block.slot_nodes], block.spread(labels[block.nodes])
+    known = (block.sources != EMPTY) & (block.edge_ids < block.graph.num_edges) & task.known(theirs)
     on_known = shares.sum(1) * known
-    same = (on_known * (theirs == ours).all(1)).sum()
+    same = (on_known * (theirs == ours).view(block.num_slots, labels[0].numel()).all(1)).sum()
     return torch.stack([torch.special.entr(shares).sum(), shares.sum(), same, on_known.sum()])

@@ -1,23 +1,41 @@
 """Everything that is learned: the model, and CSA's probes beside it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 
 from csa_dist.config import Config
-from csa_dist.csa import Supervision
+from csa_dist.csa import supervision_of
 from csa_dist.graph import Graph
-from csa_dist.models import Shape, model_class
+from csa_dist.models import Shape, build_model
+from csa_dist.training import plan
 
 
 class Network(nn.Module):
+    """It is in evaluation mode except for a step's own forward pass. So torch's modules in a user's model
+    neither add noise to a causal effect nor learn from validation.
+    """
+
     def __init__(self, config: Config, graph: Graph) -> None:
         super().__init__()
-        shape = Shape(graph.features.shape[1], len(graph.info.classes))
+        self.task = plan.task_for(config, graph)
         # The model draws first, so that runs with and without CSA start from the same weights.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.train.seed)
-            self.model = model_class(config.model.name)(config.model, shape)
-            self.supervision = Supervision(config.csa, self.model)
+            self.model = build_model(config.model, Shape(graph.features.shape[1], self.task))
+            self.supervision = supervision_of(self.model, config.csa)
+        self.eval()
+
+    @contextmanager
+    def in_training(self) -> Iterator[None]:
+        self.model.train()
+        try:
+            yield
+        finally:
+            self.model.eval()
 
     def snapshot(self) -> dict[str, Tensor]:
+        """A copy of the parameters and the buffers."""
         return {name: tensor.clone() for name, tensor in self.state_dict().items()}

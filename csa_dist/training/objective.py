@@ -1,35 +1,28 @@
-"""The classification loss, summed over seeds. A label of -1 counts for nothing."""
+"""A task's loss on some seeds."""
 
-import torch
-import torch.nn.functional as F
+from dataclasses import dataclass
+
 from torch import Tensor
 
+from csa_dist.tasks import Task
 
-class Objective:
-    def __init__(self, train_labels: Tensor, classes: int, balanced: bool) -> None:
-        """With `balanced`, all classes weigh the same in total; if multilabel, so do ones and zeros."""
-        self.multilabel = train_labels.dim() == 2
-        self.weights: Tensor | None = None
-        if balanced and self.multilabel:
-            ones, zeros = ((train_labels == value).sum(0).clamp(min=1) for value in (1, 0))
-            self.weights = zeros / ones
-        elif balanced:
-            counts = torch.bincount(train_labels, minlength=classes)
-            self.weights = len(train_labels) / (counts.clamp(min=1) * counts.count_nonzero())
 
-    def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
-        logits = logits.float()
-        if not self.multilabel:
-            return F.cross_entropy(logits, labels.long(), self.weights, ignore_index=-1, reduction="sum")
-        known = (labels >= 0) / labels.shape[1]
-        return F.binary_cross_entropy_with_logits(
-            logits, labels.clamp(min=0).float(), known, reduction="sum", pos_weight=self.weights
-        )
+@dataclass(frozen=True)
+class TaskObjective:
+    task: Task
+    targets: Tensor
+    total: Tensor | int  # the number of seeds over all workers, so that their losses sum to a mean
+    weights: Tensor | None = None
 
-    def margin(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """For each row, how far the logits lean toward its label: the true class's less their mean."""
-        logits = logits.float()
-        if self.multilabel:
-            return (logits * (2 * labels - 1) * (labels >= 0)).mean(1)
-        true_class = logits.gather(1, labels.clamp(min=0).long()[:, None]).squeeze(1)
-        return (true_class - logits.mean(1)) * (labels >= 0)
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        return self.task.loss(_widened(outputs), self.targets, self.weights) / self.total
+
+    def margin(self, outputs: Tensor) -> Tensor:
+        return self.task.margin(_widened(outputs), self.targets) / self.total
+
+
+def _widened(outputs: Tensor) -> Tensor:
+    return outputs.float() if outputs.element_size() < 4 else outputs

@@ -11,7 +11,7 @@ from csa_dist.config.schema import TrainConfig
 
 class FlatAdam:
     def __init__(self, parameters: Iterable[nn.Parameter], config: TrainConfig) -> None:
-        self.parameters, self.config = list(parameters), config
+        self.parameters, self.config = [each for each in parameters if each.requires_grad], config
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
         for parameter, view in zip(self.parameters, self.unflatten(self.weights), strict=True):
             parameter.data = view
@@ -24,6 +24,10 @@ class FlatAdam:
     def unflatten(self, flat: Tensor) -> Sequence[Tensor]:
         pieces = flat.split([parameter.numel() for parameter in self.parameters])
         return [piece.view_as(parameter) for piece, parameter in zip(pieces, self.parameters, strict=True)]
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(torch.isfinite(self.weights).all() and torch.isfinite(self.state["square"]).all())
 
     def step(self, gradient: Tensor) -> None:
         adam(

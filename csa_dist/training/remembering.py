@@ -1,4 +1,4 @@
-"""When Scheme III's history is read and written.
+"""When a scheme's history is read and written.
 
 A seed's stored scores are read, then replaced by those of all its in-edges; writing only the sampled edges
 would leave most of a large graph cold for many epochs. That is possible within the step where the block has
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from csa_dist.config import Config
+from csa_dist.csa import Past
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.devices.pinned import pinned_empty
@@ -20,13 +21,15 @@ from csa_dist.graph import Part
 from csa_dist.history import HistoryStore
 from csa_dist.history.store import NEVER
 from csa_dist.inference.exact import Inference
-from csa_dist.models import AttentionLayer, AttentionModel, Inputs
-from csa_dist.ops import Draws
+from csa_dist.models import AttentionLayer, Inputs, NodeRows
 from csa_dist.sampling import Sampler, owned_shards, shard_nodes
+from csa_dist.training.batch import Batch, Seeds
+from csa_dist.training.network import Network
 
 
 class History:
-    def __init__(self, config: Config, model: AttentionModel, data: GraphData, group: Group) -> None:
+    def __init__(self, config: Config, network: Network, data: GraphData, group: Group) -> None:
+        model = network.model
         self.model, self.data, self.group = model, data, group
         self.sampled = config.sampling.fanout is not None
         self.sampler = Sampler(data.topology, model.self_loops, data.placement.fixed_shapes)
@@ -36,55 +39,50 @@ class History:
         }
         allocate = partial(pinned_empty, device=data.device) if "history" in data.placement.on_host else None
         self.stores = {
-            index: HistoryStore(
-                data.graph.offsets,
-                self.shards,
-                model.layers[index].heads,
-                model.self_loops,
-                data.device,
-                allocate,
+            layer.index: HistoryStore(
+                data.graph.offsets, self.shards, layer.heads, model.self_loops, data.device, allocate
             )
-            for index in sorted(config.csa.weights)
-            if config.csa.scheme == "history"
+            for layer in network.supervision.remembered_layers
         }
         self.deep_layers = [index for index in self.stores if self.sampled and index > 0]
 
-    def recall(self, layer: AttentionLayer, inputs: Inputs, seeds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The slots' stored scores, whether each was ever written, and the seeds' stamps."""
-        scores, written_at = self.stores[layer.index].read(inputs.block, seeds)
-        return scores, inputs.block.spread(written_at != NEVER), written_at
+    def exchange(self, batch: Batch, layer: AttentionLayer, inputs: Inputs, scores: Tensor) -> Past:
+        """Return the slots' stored scores. Then store the seeds' new ones, if a step can."""
+        stored, written_at = self.stores[layer.index].read(inputs.block, batch.seeds.padded)
+        if layer.index not in self.deep_layers:
+            self.remember(batch, layer, inputs, scores)
+        return Past(stored, inputs.block.spread(written_at != NEVER))
+
+    def freshness(self, seeds: Seeds) -> tuple[Tensor, Tensor]:
+        """This worker's terms of the history's coverage and age, before the step writes it."""
+        coverage = age = torch.zeros((), device=self.data.device)
+        for store in self.stores.values():
+            written_at = store.written_at[store.rows_of(seeds.padded)]
+            shares = (written_at != NEVER) / (seeds.total * len(self.stores))
+            coverage, age = coverage + shares.sum(), age + (shares * (seeds.step - written_at)).sum()
+        return coverage, age
 
     @torch.no_grad()
-    def remember(
-        self,
-        layer: AttentionLayer,
-        inputs: Inputs,
-        scores: Tensor,
-        seeds: Tensor,
-        draws: Draws,
-        step: Tensor,
-        capacity: int | None,
-    ) -> None:
-        """Write the seeds' history for this step, if it can be done within the step."""
-        if layer.index in self.deep_layers:
-            return
+    def remember(self, batch: Batch, layer: AttentionLayer, inputs: Inputs, scores: Tensor) -> None:
+        seeds = batch.seeds
         if self.sampled:
-            block = self.sampler.in_edges(inputs.block.nodes, capacity=capacity)
+            block = self.sampler.in_edges(inputs.block.nodes, capacity=seeds.capacity)
             if not self.model.reads_in_place(training=True):
                 block = self.sampler.with_own_rows(block)
-            x = self.model.embed(self.data.features, block.source_nodes, draws)
-            inputs = Inputs.of(block, layer.encode(x, project_first=False))
+            rows = NodeRows(self.data.features, block.source_nodes, batch.node_rows.shown_targets)
+            x = self.model.first_input(rows, seeds.draws)
+            inputs = Inputs.of(block, layer.encode(x, project_first=False), projected=False)
             scores = layer.score(inputs)
-        self.stores[layer.index].write(inputs.block, seeds, scores, step, layer.shift_invariant)
+        self.stores[layer.index].write(inputs.block, seeds.padded, scores, seeds.step, layer.shift_invariant)
 
     @torch.no_grad()
-    def refresh_deep_layers(self, step: int, visible_labels: Tensor) -> None:
+    def refresh_deep_layers(self, step: int, shown_targets: Tensor) -> None:
         stamp = torch.tensor([step], device=self.data.device)
         own_nodes = np.sort(np.concatenate(list(self.shards.values())))
         for index in self.deep_layers:
             layer, store = self.model.layers[index], self.stores[index]
             inference = Inference(self.model, self.data, self.train_nodes, self.group, depth=index + 1)
-            inference.visible_labels = visible_labels
+            inference.shown_targets = shown_targets
             for inputs in inference.last_inputs(own_nodes):
                 store.write(
                     inputs.block, inputs.block.nodes, layer.score(inputs), stamp, layer.shift_invariant

@@ -8,6 +8,17 @@ EpochRecord = dict[str, Any]
 """A line of metrics.jsonl."""
 
 
+def scalars(record: EpochRecord) -> dict[str, float]:
+    """A record's figures under flat names, for the tools that draw curves."""
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        by_layer = isinstance(value, list)
+        flat |= {f"{name}/layer{n}": each for n, each in enumerate(value, 1)} if by_layer else {name: value}
+    return {
+        name: value for name, value in flat.items() if value is not None and name not in ("epoch", "step")
+    }
+
+
 class RunState(BaseModel):
     step: int = 0
     final_loss: float | None = None
@@ -22,9 +33,10 @@ class RunState(BaseModel):
 
 
 class Result(BaseModel):
-    """What result.json holds. Scores are fractions, exact, and from the epoch that validated best."""
+    """What result.json holds. Scores are exact, and from the epoch that validated best."""
 
     metric: str
+    higher_is_better: bool = True
     valid: float | None
     test: float | None
     steps: int
@@ -33,6 +45,7 @@ class Result(BaseModel):
     epochs: int
     best_epoch: int | None
     stopped_early: bool
+    unseen_share: float = 0.0  # of the training nodes, if the run ended within its first epoch
     parameters: int
     workers: int
     device: str
@@ -40,9 +53,24 @@ class Result(BaseModel):
     scores: dict[str, dict[str, float | None]] = {}
     per_class: dict[str, list[dict[str, Any]]] = {}
 
+    def final_scalars(self) -> dict[str, float]:
+        return {
+            f"final_{part}/{metric}": score
+            for part, scores in self.scores.items()
+            for metric, score in scores.items()
+            if score is not None
+        }
+
     def __str__(self) -> str:
         parts = {"valid": self.valid, "test": self.test}
         scores = [f"{part} {self.metric} {score:.4f}" for part, score in parts.items() if score is not None]
         best = f" (epoch {self.best_epoch} of {self.epochs})" if self.best_epoch else ""
         outcome = ", ".join(scores) or f"final loss {self.final_loss:.4f}"
-        return f"{outcome}{best}. {self.steps} steps of {self.step_s:.3g} s on {self.workers} worker(s)."
+        unseen = (
+            f" train.max_steps ended it with {self.unseen_share:.0%} of the training nodes never trained on."
+        )
+        effort = f"{self.steps} steps of {self.step_s:.3g} s on {self.workers} worker(s)"
+        return f"{outcome}{best}. {effort}." + unseen * bool(self.unseen_share)
+
+    def __repr__(self) -> str:
+        return f"<Result: {self}>"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-
 from csa_dist.cli.parsing import parse
+
 from csa_dist.config import load_config
 from tests.cluster.compose import DOCKER, resolved_compose
 

@@ -46,8 +46,8 @@ def test_stock_layers_give_the_same_logits(tmp_path, graph, overrides):
     model = runpy.run_path(f"{tmp_path}/pyg/model.py")["load"](tmp_path / "pyg/model.safetensors")
     assert all(type(conv).__module__.startswith("torch_geometric.") for conv in model.convs)
     assert model.classes == graph.info.classes
-    ours = Inference(Trained.read(run).model(), data, np.arange(graph.num_nodes), Group()).logits()
-    theirs = model(torch.tensor(graph.features), edge_index(graph).long(), data.training_labels)
+    ours = Inference(Trained.read(run).model(), data, np.arange(graph.num_nodes), Group()).outputs()
+    theirs = model(torch.tensor(graph.features), edge_index(graph).long(), data.training_targets)
     torch.testing.assert_close(theirs, ours, rtol=1e-4, atol=1e-5)
 
 

@@ -14,7 +14,7 @@ import csa_dist
 import csa_dist.cli.predict
 from csa_dist import InputError
 from csa_dist.cli.app import app
-from csa_dist.prediction import job
+from csa_dist.prediction import writing
 from csa_dist.storage import Folder
 from tests.prediction.shop import ODD_IDS, tables, trained
 
@@ -90,7 +90,7 @@ def test_nodes_are_chosen_by_list_table_or_part(run, whole):
 
 
 def test_chunks_change_nothing(run, whole, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "CHUNK_CELLS", 900)
+    monkeypatch.setattr(writing, "CHUNK_CELLS", 900)
     monkeypatch.setitem(csa_dist.inference.exact.CHUNK_BYTES, "cpu", 3000)
     csa_dist.predict(run, out=tmp_path / "p.parquet", attention=tmp_path / "a.csv", **EVERYTHING)
     assert pq.ParquetFile(tmp_path / "p.parquet").num_row_groups > 5
@@ -234,7 +234,7 @@ def test_a_link_and_a_private_mode_survive(run, tmp_path):
 
 @pytest.mark.parametrize("scheme", ["", "memory://"])
 def test_an_interrupted_prediction_leaves_the_earlier_file(run, tmp_path, monkeypatch, scheme):
-    folder, pieces = Folder.at(f"{scheme}{tmp_path}"), job._Tables.pieces
+    folder, pieces = Folder.at(f"{scheme}{tmp_path}"), writing._Pieces.pieces
     csa_dist.predict(run, out=f"{folder}/p.parquet")
     before = folder.read("p.parquet")
 
@@ -243,8 +243,8 @@ def test_an_interrupted_prediction_leaves_the_earlier_file(run, tmp_path, monkey
             raise KeyboardInterrupt
         return pieces(tables, nodes, is_first)
 
-    monkeypatch.setattr(job, "CHUNK_CELLS", 900)
-    monkeypatch.setattr(job._Tables, "pieces", interrupted)
+    monkeypatch.setattr(writing, "CHUNK_CELLS", 900)
+    monkeypatch.setattr(writing._Pieces, "pieces", interrupted)
     with pytest.raises(KeyboardInterrupt):
         csa_dist.predict(run, out=f"{folder}/p.parquet")
     assert folder.names() == ["p.parquet"] and folder.read("p.parquet") == before
@@ -254,11 +254,11 @@ def test_an_interrupted_prediction_leaves_the_earlier_file(run, tmp_path, monkey
     ("name", "content", "message"),
     [
         ("run.json", None, "not a run"),
-        ("result.json", None, "not finished"),
+        ("model.safetensors", None, "not finished"),
         ("model.safetensors", "\x80\x04 a pickle", "damaged"),
         ("config.yaml", "model: {name: gatv2, heads: 64, width: 4096, layers: 16}", "does not fit"),
-        ("run.json", json.dumps({"graph": "/nowhere"}), "Give a graph with --graph"),
-        ("run.json", json.dumps({"graph": "reference::memory://x"}), "only you should name"),
+        ("run.json", json.dumps({"format": 1, "graph": "/nowhere"}), "Give a graph with --graph"),
+        ("run.json", json.dumps({"format": 1, "graph": "reference::memory://x"}), "only you should name"),
     ],
 )
 def test_a_damaged_run_is_refused(run, tmp_path, name, content, message):

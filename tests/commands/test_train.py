@@ -87,7 +87,7 @@ def test_a_change_to_the_steps_taken_is_refused(train, tmp_path, change, message
         ("csa.bounds=[-1,1]", "csa.bounds"),
         ("data.split=1", "data.split"),
         ("data.source=nowhere", "nowhere"),
-        ("model.label_share=0.5", "takes no labels"),
+        ("model.label_share=0.5", "gat has no key 'model.label_share'"),
         ("cluster.workers=64", "cluster.workers is 64"),
     ],
 )
@@ -179,3 +179,24 @@ def test_gat_without_csa_reaches_its_published_accuracy_on_cora(shared_data, tmp
         csa_dist.train("small-gat", keys | {"data.split": n}, out=tmp_path / str(n)).test for n in range(10)
     ]
     assert sum(scores) / 10 >= 0.853
+
+
+def test_a_recipe_without_a_graph_is_an_error(tmp_path):
+    with pytest.raises(InputError, match=r"names no graph. Add data.source"):
+        csa_dist.train("default", out=tmp_path)
+
+
+def test_it_says_what_it_read_what_it_assumed_and_what_it_never_saw(tmp_path, capfd):
+    graph = awkward_graph()
+    data = Data(torch.tensor(graph.features), edge_index(graph), y=torch.tensor(graph.labels))
+    result = csa_dist.train(tiny_config("train.max_steps=1"), out=tmp_path, data=data)
+    said = capfd.readouterr().err
+    assert "157 nodes" in said and "Task: multiclass" in said and "No split was given" in said
+    assert "67% of the training nodes never trained on" in str(result) and len(repr(result)) < 250
+
+
+def test_the_package_and_the_help_show_what_there_is():
+    assert {"train", "predict", "submit"} <= set(dir(csa_dist))
+    assert (
+        "small-fagcn" in subprocess.run([*COMMAND, "train", "--help"], capture_output=True, text=True).stdout
+    )

@@ -87,7 +87,7 @@ def test_a_killed_search_resumes_and_its_best_yaml_repeats_the_winner(tmp_path):
     again = csa_dist.train(out / "best.yaml", out=tmp_path / "run")
     assert (again.valid, again.final_loss) == (tuned.best.valid, tuned.best.result.final_loss)
 
-    with pytest.raises(InputError, match=r"train\.learning_rate was 0\.01, and is now 0\.1"):
+    with pytest.raises(InputError, match=r"train\.learning_rate was 0\.01 in .*, and is now 0\.1"):
         csa_dist.tune("quick", "demo", [*settings, "train.learning_rate=0.1"], out=out)
     with pytest.raises(InputError, match="holds a search"):
         csa_dist.compare("demo", out=out)

@@ -101,3 +101,24 @@ def test_a_bad_file_is_named(text, message, tmp_path):
 def test_an_unknown_recipe_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'small-gat'"):
         load_config("small_gat")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "key"),
+    [("demo", "model.residual=0.3"), ("demo", "model.relations=4"), ("small-fagcn", "model.heads=2")],
+)
+def test_a_key_that_the_model_lacks_is_refused(recipe, key):
+    with pytest.raises(InputError, match=f"has no key '{key.partition('=')[0]}'. Its keys are layers"):
+        load_config(recipe, [key])
+
+
+def test_another_model_takes_only_the_recipes_keys_that_it_has():
+    model = load_config("demo", ["model.name=fagcn"]).model
+    assert (model.width, hasattr(model, "heads")) == (16, False)
+    with pytest.raises(InputError, match=r"fagcn has no key 'model.heads'"):
+        load_config("demo", ["model.name=fagcn", "model.heads=4"])
+
+
+def test_only_a_close_word_is_suggested():
+    with pytest.raises(InputError, match=r"Unknown key 'train.device_count'.$"):
+        load_config("demo", ["train.device_count=2"])

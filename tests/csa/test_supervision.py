@@ -43,7 +43,7 @@ def papers_loss(trainer, draws, past):
     )
     loss, attentions = 0, []
     for index, layer in enumerate(trainer.network.model.layers):
-        values = x @ layer.value.by_head.double().mT  # [heads, nodes, width]
+        values = x @ layer.value.map.weight.double().mT  # [heads, nodes, width]
         own, theirs = (
             values @ a.double()[:, :, None] for a in (layer.destination_vector, layer.source_vector)
         )
@@ -82,11 +82,11 @@ def test_loss_and_gradients_match_the_paper(scheme, project_first, dropouts):
     supervision = (f"csa.scheme={scheme}", "csa.layers=[1,3]", "csa.weight=[0.4,1.5]", "csa.bounds=[0.5,3]")
     trainer = Trainer(tiny_config(*FULL_BATCH, *supervision, *dropouts, "train.learning_rate=0.03"), GRAPH)
     for layer in trainer.network.model.layers:
-        layer.should_project_first = lambda *_: project_first
+        layer.projects_first = lambda *_: project_first
     past = None
     for step in range(3):
         trainer.state.step = step
-        (batch,) = trainer.batches()
+        (batch,) = trainer.feed.epoch_from(trainer.state.step)
         tolerance = 5e-4 if scheme == "III" and past else 1e-5  # history is stored in fp16
         wanted, past = papers_loss(trainer, batch.draws, past)
         wanted_gradient = torch.cat(
@@ -132,6 +132,6 @@ def test_copying_the_seeds_few_rows_changes_no_gradient(model, scheme, monkeypat
     def gradient(few):
         monkeypatch.setattr("csa_dist.ops.sparse.FEW", few)
         trainer = Trainer(tiny_config(*EVERY_MODEL[model], f"csa.scheme={scheme}", "csa.layers=1,2"), GRAPH)
-        return trainer.step.gradient(next(trainer.batches()))
+        return trainer.step.gradient(next(trainer.feed.epoch_from(trainer.state.step)))
 
     assert_close(gradient(few=0), gradient(few=NODES), rtol=1e-4, atol=1e-6)

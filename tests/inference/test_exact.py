@@ -30,20 +30,20 @@ def test_layerwise_logits_match_the_oracle(name, kind, room, monkeypatch):
     graph = GRAPHS[kind]
     model = Network(tiny_config(*EVERY_MODEL[name]), graph).model
     data = data_of(graph, model)
-    wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_labels).detach()
+    wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_targets).detach()
     for targets in (np.arange(graph.num_nodes), np.array([5, 77, 156]), np.array([156])):
         plan = Inference(model, data, targets, Group())
         for _ in range(2):
-            assert_close(plan.logits(), wanted[targets], rtol=1e-4, atol=1e-5)
+            assert_close(plan.outputs(), wanted[targets], rtol=1e-4, atol=1e-5)
 
 
 def test_a_few_targets_read_only_their_neighbourhoods():
     graph = GRAPHS["far-flung"]
     model, data = Network(tiny_config(), graph).model, data_of(graph)
-    wanted = Inference(model, data, np.array([5]), Group()).logits()
+    wanted = Inference(model, data, np.array([5]), Group()).outputs()
     near, (sources, destinations) = torch.tensor([5]), edge_index(graph)
     for _ in model.layers:
         near = torch.cat([near, sources[torch.isin(destinations, near)]]).unique()
     assert len(near) < graph.num_nodes / 2
     data.features = torch.full_like(data.features, torch.nan).index_put((near,), data.features[near])
-    assert torch.equal(Inference(model, data, np.array([5]), Group()).logits(), wanted)
+    assert torch.equal(Inference(model, data, np.array([5]), Group()).outputs(), wanted)

@@ -6,8 +6,9 @@ from csa_dist.config import load_config
 from csa_dist.models import Shape, model_class
 from csa_dist.ops import Draws
 from csa_dist.sampling import Sampler
+from csa_dist.tasks import Multiclass
 from csa_dist.training.network import Network
-from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, tiny_config
+from tests.examples import EVERY_MODEL, awkward_graph, data_of, edge_index, forward, tiny_config
 from tests.models.oracles import ORACLES
 
 SEEDS = torch.tensor([0, 3, 17, 40, 99, 155, 156], dtype=torch.int32)
@@ -26,8 +27,7 @@ def perturbed_model(graph, *overrides):
 def logits_of(model, data, fanout=None, draws=None, padded=False):
     sampler = Sampler(data.topology, model.self_loops, padded)
     blocks = sampler.blocks(SEEDS, [fanout] * len(model.layers), draws, model.reads_in_place(bool(draws)))
-    with model.showing(data.training_labels):
-        return model(data.features, blocks, draws)[0]
+    return forward(model, data, blocks, draws).outputs
 
 
 def with_gradients(model, logits):
@@ -43,12 +43,15 @@ def with_gradients(model, logits):
 @pytest.mark.parametrize("name", ORACLES)
 def test_outputs_and_gradients_match_the_oracle(name, project_first, variant):
     graph = awkward_graph(directed=variant.startswith("directed"))
-    extra = {"directed and no skip": ["model.skip=false"], "wide heads": ["model.width=9"]}.get(variant, [])
+    extra = {
+        "directed and no skip": ["model.skip=false"] * (name not in ("fagcn", "wrgat")),
+        "wide heads": ["model.width=9"],
+    }.get(variant, [])
     model = perturbed_model(graph, *EVERY_MODEL[name], *extra)
     data = data_of(graph, model)
     for layer in model.layers:
-        layer.should_project_first = lambda *_: project_first
-    wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_labels)[SEEDS]
+        layer.projects_first = lambda *_: project_first
+    wanted = ORACLES[name](model, data.features, edge_index(graph), data.training_targets)[SEEDS]
     assert_close(
         with_gradients(model, logits_of(model, data)), with_gradients(model, wanted), rtol=1e-4, atol=2e-5
     )
@@ -67,7 +70,7 @@ def test_padded_blocks_give_the_same_as_merged_ones(name):
 
 
 def test_the_products_model_has_the_leaderboards_size():
-    model = model_class("gat")(load_config("products-gat").model, Shape(features=100, classes=47))
+    model = model_class("gat")(load_config("products-gat").model, Shape(100, Multiclass(names=[""] * 47)))
     assert sum(parameter.numel() for parameter in model.parameters()) == 751_574
 
 

@@ -70,7 +70,7 @@ def test_the_loss_and_its_gradient_equal_the_engines(name, scheme):
         loss.backward()
 
         trainer.state.step = step
-        gradient, figures = trainer.step.gradient(next(trainer.batches()))
+        gradient, figures = trainer.step.gradient(next(trainer.feed.epoch_from(step)))
         # Each rounds its history to half precision, about another centre.
         tolerance = (
             {"rtol": 2e-3, "atol": 1e-4} if scheme == "history" and step else {"rtol": 1e-4, "atol": 1e-6}
@@ -124,7 +124,7 @@ def test_the_factual_branch_is_the_convs_own_output(case):
         torch.nn.init.normal_(conv.bias)
     out = conv(*arguments)
     assert_close(
-        control.loss(Y, seeds), F.cross_entropy(control.supervision.probes["0"](out[seeds]).float(), Y[seeds])
+        control.loss(Y, seeds), F.cross_entropy(control.supervision.probes["0"](out[seeds]), Y[seeds])
     )
     assert all(each.loss(Y, seeds).isfinite() for each in others)
 

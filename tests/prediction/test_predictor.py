@@ -84,7 +84,7 @@ def test_a_few_nodes_need_only_their_neighbourhoods(name):
     features[reached] = graph.features[reached]
     few = Predictor(model, data_of(replace(graph, features=features)), targets, Group(), {1})
     everyone = Predictor(model, data_of(graph), np.arange(graph.num_nodes), Group(), set())
-    np.testing.assert_allclose(few.chances(targets), everyone.chances(targets), atol=1e-5)
+    np.testing.assert_allclose(few.estimates(targets), everyone.estimates(targets), atol=1e-5)
     assert max(len(table) for table in few._rows[1].values()) < len(reached) < graph.num_nodes / 10
 
 

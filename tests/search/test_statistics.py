@@ -75,3 +75,8 @@ def test_the_clause_names_the_outcome():
     assert clause("history", paired_difference(high, low)).startswith("history helps (+10.00 points, 95%")
     assert clause("history", paired_difference(low, high)).startswith("history hurts")
     assert clause("history", paired_difference(low, low)).startswith("history makes no detectable difference")
+
+
+def test_a_lower_error_helps_and_keeps_its_units():
+    difference = paired_difference([8.0, 8.1, 7.9], [10, 10, 10], higher_is_better=False)
+    assert difference.outcome == "helps" and str(difference).startswith("-2, 95% interval")

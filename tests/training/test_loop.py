@@ -49,7 +49,7 @@ def test_no_seed_of_any_worker_shows_its_label_to_unimp():
     trainer = Trainer(tiny_config(*EVERY_MODEL["unimp"], "csa.layers=1,2", "eval.enabled=false"), GRAPH)
     model, seen = trainer.network.model, []
     embed = model.embed
-    model.embed = lambda *args: seen.append(model.visible_labels.clone()) or embed(*args)
+    model.embed = lambda rows, draws: seen.append(rows.shown_targets.clone()) or embed(rows, draws)
     for record in trainer.run():
         # What is computed as an epoch ends is history for the next one.
         epoch = trainer.schedule.epoch(trainer.state.step // trainer.schedule.steps_per_epoch)

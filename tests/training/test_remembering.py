@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from csa_dist.graph import Part
 from csa_dist.sampling import Sampler
 from csa_dist.training.loop import Trainer
-from tests.examples import awkward_graph, tiny_config
+from tests.examples import awkward_graph, forward, tiny_config
 
 GRAPH = awkward_graph()
 
@@ -17,7 +17,7 @@ def test_one_sampled_epoch_stores_the_attention_of_every_in_edge_in_every_layer(
     list(trainer.run())
     model, seeds = trainer.network.model, torch.from_numpy(GRAPH.nodes_in(Part.TRAIN, 0))
     blocks = Sampler(trainer.data.topology, model.self_loops).blocks(seeds, [None] * 3, None, False)
-    for layer, inputs in zip(model.layers, model(trainer.data.features, blocks)[1], strict=True):
+    for layer, inputs in zip(model.layers, forward(model, trainer.data, blocks).given, strict=True):
         inputs = inputs.head(len(seeds))
         stored, written_at = trainer.step.history.stores[layer.index].read(inputs.block, seeds)
         wanted = layer.normalise(inputs.block, layer.score(inputs))
@@ -30,3 +30,12 @@ def test_coverage_and_age_are_logged():
     first, second, _ = (record for record in trainer.run() if record)
     assert (first["history_coverage"], second["history_coverage"]) == (0, pytest.approx(1))
     assert second["history_age"] == pytest.approx(trainer.schedule.steps_per_epoch, abs=0.1)
+
+
+def test_a_users_scheme_can_have_history():
+    def losses(scheme):
+        trainer = Trainer(tiny_config(f"csa.scheme={scheme}", "csa.layers=1,2"), GRAPH)
+        return [record["loss"] for record in trainer.run() if record]
+
+    own, history, dummy = map(losses, ("tests.own.schemes:opposite_of_the_past", "history", "dummy"))
+    assert own[0] == dummy[0] and len({own[1], history[1], dummy[1]}) == 3

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from csa_dist.devices.group import Group
 from csa_dist.inference.exact import Inference
-from csa_dist.run.worker import work
+from csa_dist.run.worker import train_in_folder
 from csa_dist.training.loop import Trainer
 from tests.examples import CPU, EVERY_MODEL, awkward_graph, tiny_config
 
@@ -42,7 +42,7 @@ def trace(overrides, group):
         }
     found["logits"] = Inference(
         trainer.network.model, trainer.data, np.arange(graph.num_nodes), group
-    ).logits()
+    ).outputs()
     found["validation"] = torch.tensor(trainer.evaluator.validate())
     return found
 
@@ -55,7 +55,9 @@ def member(rank, workers, folder):
         save_file(trace(overrides, group), folder / f"{case}-{workers}-{rank}")
     for name in EVERY_MODEL:  # two workers stop within an epoch, and three go on from there
         steps = ["train.max_steps=3" if name == "unimp" else "train.max_steps=4"] if workers == 2 else []
-        work(tiny_config(*CASES[name], *steps), awkward_graph(), str(folder / f"resumed-{name}"), group)
+        train_in_folder(
+            tiny_config(*CASES[name], *steps), str(folder / f"resumed-{name}"), awkward_graph(), group
+        )
     dist.destroy_process_group()
 
 
@@ -89,7 +91,7 @@ def test_gradients_history_and_loss_do_not_depend_on_the_worker_count(case, work
 
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_run_resumed_on_more_workers_ends_as_an_unbroken_one(name, folder):
-    work(tiny_config(*CASES[name]), awkward_graph(), str(folder / f"unbroken-{name}"), Group())
+    train_in_folder(tiny_config(*CASES[name]), str(folder / f"unbroken-{name}"), awkward_graph(), Group())
     unbroken, resumed = (
         sorted((folder / f"{run}-{name}/checkpoints").iterdir())[-1] for run in ("unbroken", "resumed")
     )

@@ -10,25 +10,25 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from csa_dist.training.batch import Batch
+from csa_dist.training.batch import Seeds
 
 
 class Captured:
-    def __init__(self, function: Callable[[Batch], Tensor]) -> None:
+    def __init__(self, function: Callable[[Seeds], Tensor]) -> None:
         self._function, self._stream = function, torch.cuda.Stream()
-        self._recording: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None
+        self._recording: tuple[torch.cuda.CUDAGraph, Seeds, Tensor] | None = None
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, seeds: Seeds) -> Tensor:
         """The function's result, which the next call overwrites."""
-        if self._recording is None or self._recording[1].shapes != batch.shapes:
-            return self._run_and_capture(batch.clone())
+        if self._recording is None or self._recording[1].shapes != seeds.shapes:
+            return self._run_and_capture(seeds.clone())
         graph, given, result = self._recording
-        for static, fresh in zip(given.tensors, batch.tensors, strict=True):
+        for static, fresh in zip(given.tensors, seeds.tensors, strict=True):
             static.copy_(fresh)
         graph.replay()
         return result
 
-    def _run_and_capture(self, given: Batch) -> Tensor:
+    def _run_and_capture(self, given: Seeds) -> Tensor:
         """A real step is the warm-up that compiles the kernels. Capture runs nothing, so it counts once."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):

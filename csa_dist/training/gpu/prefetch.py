@@ -4,29 +4,28 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
-from csa_dist.devices.graph_data import GraphData
-from csa_dist.training.batch import Batch
+from csa_dist.training.batch import Seeds
+from csa_dist.training.loading import Loader
 
 
-def prefetching(fetch: Callable[[Batch], Tensor], data: GraphData) -> Callable[[Batch], Batch]:
-    """What to pass each batch through: nothing, unless padded steps read features from the host."""
-    wanted = data.placement.fixed_shapes and "features" in data.placement.on_host
-    return _Prefetcher(fetch) if wanted else lambda batch: batch
+def prefetching(loader: Loader) -> Callable[[Seeds], Seeds]:
+    """What to pass each step's seeds through: nothing, unless padded steps read features from the host."""
+    placement = loader.data.placement
+    return _Prefetcher(loader) if placement.fixed_shapes and "features" in placement.on_host else lambda x: x
 
 
 class _Prefetcher:
     """The host queues steps ahead of the GPU, so a fetch on a second stream overlaps the step before it."""
 
-    def __init__(self, fetch: Callable[[Batch], Tensor]) -> None:
-        self._fetch, self._stream = fetch, torch.cuda.Stream()
+    def __init__(self, loader: Loader) -> None:
+        self._loader, self._stream = loader, torch.cuda.Stream()
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, seeds: Seeds) -> Seeds:
         main = torch.cuda.current_stream()
-        with torch.cuda.stream(self._stream):
-            fetched = self._fetch(batch)
+        with torch.cuda.stream(self._stream):  # draws are repeatable, so the step samples the same again
+            fetched = self._loader.fetch(seeds, self._loader.sample(seeds)).node_rows.read()
         main.wait_stream(self._stream)
         rows = fetched.clone()
         self._stream.wait_stream(main)  # the next fetch may reuse `fetched`, and starts as this step does
-        return replace(batch, features=rows)
+        return replace(seeds, fetched=rows)

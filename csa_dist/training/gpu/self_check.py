@@ -16,7 +16,7 @@ from csa_dist.graph import Graph, Part, build_graph
 from csa_dist.inference.exact import Inference
 from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, relative_error, worst
-from csa_dist.training.batch import Batch
+from csa_dist.training.batch import Seeds
 from csa_dist.training.loop import Trainer
 
 NODES, TRAINING_NODES, BATCH_SIZE = 400, 23, 12
@@ -26,14 +26,14 @@ TOLERANCES = {"fp32": 2e-3, "tf32": 0.1, "bf16": 0.2}
 
 def small_config(config: Config) -> Config:
     """A run's model and scheme, at sizes that compile the run's own kernels unless it is very large."""
-    model, layers = config.model, min(config.model.layers, 3)
+    keys, layers = config.model.model_dump(), min(config.model.layers, 3)
     rates = ("dropout", "input_dropout", "attention_dropout", "label_share")
     most = {"heads": 8, "output_heads": 8, "width": 256, "layers": layers}
     return load_config(
         {
-            "model": model.model_dump()
-            | {name: 0.25 if getattr(model, name) else 0.0 for name in rates}
-            | {name: min(getattr(model, name), limit) for name, limit in most.items()},
+            "model": keys
+            | {name: 0.25 for name in rates if keys.get(name)}
+            | {name: min(keys[name], limit) for name, limit in most.items() if name in keys},
             "sampling": config.sampling.model_dump()
             | {"fanout": config.sampling.fanout and config.sampling.fanout[:layers]},
             "csa": {
@@ -82,14 +82,14 @@ def _outcomes(trainer: Trainer, steps: int, applied: list[Tensor] | None = None)
     """Both sides apply the same gradients: Adam would make much of a rounding error in a tiny one."""
     step, device = trainer.step, trainer.group.device
     start, gradients, figures = step.optimizer.weights.clone(), list[Tensor](), []
-    for batch in islice(_batches(trainer), steps):
-        gradient, step_figures = step.gradient(batch)
+    for seeds in islice(_seeds(trainer), steps):
+        gradient, step_figures = step.gradient(seeds)
         gradients.append(gradient.clone())
         figures.append(step_figures)
         step.optimizer.step(applied[len(gradients) - 1].to(device) if applied else gradient)
     nodes = np.arange(trainer.data.graph.num_nodes)
     with computing_in("fp32", device):
-        logits = Inference(step.model, trainer.data, nodes, trainer.group).logits()
+        logits = Inference(trainer.network.model, trainer.data, nodes, trainer.group).outputs()
     outcomes = {
         "losses": figures,
         "gradients": gradients,
@@ -100,8 +100,6 @@ def _outcomes(trainer: Trainer, steps: int, applied: list[Tensor] | None = None)
     return {name: results for name, results in outcomes.items() if results}
 
 
-def _batches(trainer: Trainer) -> Iterator[Batch]:
-    while trainer.state.step < trainer.planned_steps:
-        for batch in trainer.batches():
-            yield batch
-            trainer.state.step += 1
+def _seeds(trainer: Trainer) -> Iterator[Seeds]:
+    for first in range(0, trainer.planned_steps, trainer.schedule.steps_per_epoch):
+        yield from trainer.feed.epoch_from(first)

@@ -13,6 +13,7 @@ from csa_dist.errors import RunError
 from csa_dist.graph import Graph
 from csa_dist.models import AttentionModel
 from csa_dist.ops.check import check_kernels
+from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
 
 ADVICE = "Run `csa-dist doctor` on that machine, or set cluster.device=cpu."
 
@@ -23,9 +24,6 @@ def checked_placement(config: Config, graph: Graph, model: AttentionModel, group
 
 
 def _checked_on_gpu(config: Config, graph: Graph, model: AttentionModel, group: Group) -> Placement:
-    from csa_dist.training.gpu.self_check import (
-        small_config,  # it trains, and so imports this module's callers
-    )
 
     has_bf16 = torch.cuda.get_device_capability(group.device) >= (8, 0)
     placement = choose_placement(config, graph, model, group.size, free_bytes(group.device), has_bf16)
@@ -42,8 +40,6 @@ def _checked_on_gpu(config: Config, graph: Graph, model: AttentionModel, group: 
 def _problem(
     config: str, features: int, classes: int, device: torch.device, placement: Placement
 ) -> str | None:
-    from csa_dist.training.gpu.self_check import check_training, small_graph
-
     try:
         with computing_in("fp32", device):
             comparisons = list(check_kernels(device, "gpu"))

@@ -10,7 +10,7 @@ from csa_dist.models import MODELS
 from csa_dist.ops.check import relative_error
 from csa_dist.training.gpu.self_check import check_training
 from csa_dist.training.loop import Trainer
-from tests.examples import CPU, EVERY_MODEL, awkward_graph, tiny_config
+from tests.examples import CPU, EVERY_MODEL, awkward_graph, first_seeds, tiny_config
 
 pytest.importorskip("triton")
 from tests.training.gpu.simulated import HostRead, no_host_reads
@@ -47,7 +47,7 @@ def test_other_schemes_match_the_cpu(cuda, scheme):
 def test_prefetched_features_match_the_cpu(cuda):
     on_host = Placement(fixed_shapes=True, captured=True, on_host=frozenset({"graph", "features", "history"}))
     config = tiny_config(*TWO_LAYERS, "model.input_dropout=0.2")
-    assert next(Trainer(config, GRAPH, placement=on_host).batches()).features.shape == (12 * 4 * 3, 13)
+    assert first_seeds(Trainer(config, GRAPH, placement=on_host)).fetched.shape == (12 * 4 * 3, 13)
     errors = errors_against_cpu(config, on_host)
     assert errors.pop("gat, history in fp32") < 1e-3
     assert all(error < 1e-4 for error in errors.values()), errors
@@ -64,8 +64,8 @@ def test_full_batches_match_the_cpu(cuda):
 def test_a_bf16_step_reads_nothing_on_the_host_and_stays_near_the_cpu(cuda, name):
     config = tiny_config(*EVERY_MODEL[name], *TWO_LAYERS)
     on_cpu, on_gpu = Trainer(config, GRAPH), Trainer(config, GRAPH, placement=Placement("bf16", True))
-    expected, _ = on_cpu.step.gradient(next(on_cpu.batches()))
-    batch = next(on_gpu.batches())
+    expected, _ = on_cpu.step.gradient(next(on_cpu.feed.epoch_from(on_cpu.state.step)))
+    batch = next(on_gpu.feed.epoch_from(on_gpu.state.step))
     # A tensor made without naming its device, which a GPU would find on the CPU, lands on "meta" and fails.
     with ops.using_backend("gpu"), no_host_reads(), torch.device("meta"):
         gradient, _ = on_gpu.step.gradient(batch)
@@ -93,7 +93,7 @@ def test_a_host_read_is_noticed(read):
 
 def test_a_step_without_padding_is_noticed_to_read_on_the_host():
     trainer = Trainer(tiny_config(), GRAPH)
-    batch = next(trainer.batches())
+    batch = next(trainer.feed.epoch_from(trainer.state.step))
     with pytest.raises(HostRead), ops.using_backend("gpu"), no_host_reads():
         trainer.step(batch)
 
@@ -107,7 +107,7 @@ def test_a_whole_run_matches_the_cpu_and_captures_again_when_shapes_grow(cuda):
         for record in on_gpu.run():
             stops.append(on_gpu.state.step)
             if record and record["epoch"] == 1:
-                on_gpu._padding.capacity += 7
+                on_gpu.feed.padding.capacity += 7
     each, last = on_gpu.schedule.steps_per_epoch, on_gpu.planned_steps
     assert stops == [step for step in range(1, last + 1) if step % 4 == 0 or step % each == 0]
     assert cuda["captures"] >= 2
@@ -125,5 +125,5 @@ def test_padded_workers_sum_to_one_worker(cuda):
     with ops.using_backend("reference"):
         for rank in range(64):
             trainer = Trainer(config, GRAPH, Group(rank, 64), Placement(fixed_shapes=True))
-            total += trainer.step.message(next(trainer.batches()))
-    assert relative_error(total, whole.step.message(next(whole.batches()))) < 1e-5
+            total += trainer.step.message(next(trainer.feed.epoch_from(trainer.state.step)))
+    assert relative_error(total, whole.step.message(next(whole.feed.epoch_from(whole.state.step)))) < 1e-5

@@ -1,0 +1,45 @@
+"""From `data.source` to the opened graph, for the commands that train."""
+
+from typing import Any, NamedTuple
+
+from csa_dist.config import Config, load_config
+from csa_dist.console import console
+from csa_dist.errors import InputError
+from csa_dist.graph import Graph, ensure_prepared, open_graph
+from csa_dist.quoting import quoted
+from csa_dist.run.graph_source import GraphSource
+
+
+class Opened(NamedTuple):
+    config: Config  # with `data.source` filled in
+    graph: Graph
+    location: str  # of the prepared graph
+    source: GraphSource
+
+
+def open_source(config: Config, data: Any) -> Opened:
+    """`data` is an object that takes the place of `data.source`."""
+    if data is None and config.data.source is None:
+        raise InputError(
+            "This recipe names no graph. Add data.source=GRAPH, with a folder that `csa-dist prepare` wrote "
+            "or a data set's name, such as demo."
+        )
+    location = ensure_prepared(config.data.source if data is None else data, config.data.root)
+    if data is not None:
+        config = load_config(config, {"data.source": location})
+    graph = open_graph(location)
+    return Opened(config, graph, location, GraphSource.of(config.data, location, graph))
+
+
+def announce(config: Config, graph: Graph) -> None:
+    """Say what was read and, where the user did not run `prepare` and see it there, what was assumed."""
+    info = graph.info
+    edges = f"{info.num_edges:,} directed" if info.directed else f"{info.num_edges // 2:,} undirected"
+    sizes = "{:,} training, {:,} validation and {:,} test nodes".format(*info.split_sizes[config.data.split])
+    console.print(
+        f"Graph {quoted([info.name])}: {info.num_nodes:,} nodes, {edges} edges, "
+        f"{info.num_features:,} features. Task: {info.task}, with {quoted(info.classes)}. "
+        f"Split {config.data.split}: {sizes}."
+    )
+    for note in () if info.encoding else info.notes:
+        console.print(f"- {note}")

@@ -1,0 +1,75 @@
+"""Refusing what cannot be trained, before any worker starts."""
+
+import torch
+
+from csa_dist import ops
+from csa_dist.config import Config, load_config
+from csa_dist.csa import SCHEMES, scheme_named
+from csa_dist.errors import InputError
+from csa_dist.graph import Graph, Part
+from csa_dist.import_paths import is_import_path
+from csa_dist.models import checked_config
+from csa_dist.quoting import quoted
+from csa_dist.training import plan
+from csa_dist.training.derived_graph import check_derivable
+from csa_dist.training.loop import Trainer
+from csa_dist.training.network import Network
+
+MAX_PARAMETERS = 2**30
+
+
+def checked_names(config: Config) -> Config:
+    """What needs no graph. Returns the configuration with all keys of a user's model filled in."""
+    if config.csa.weights:
+        scheme_named(config.csa.scheme)
+    return load_config(config, {"model": checked_config(config.model).model_dump()})
+
+
+def check_bounds_are_read(config: Config) -> None:
+    if config.csa.bounds and config.csa.scheme in SCHEMES.keys() - {"random"}:
+        raise InputError(f"csa.bounds is for the random scheme, and csa.scheme is {config.csa.scheme}.")
+
+
+def check(config: Config, graph: Graph) -> None:
+    """Raise InputError if this configuration cannot be trained on this graph."""
+    split, splits = config.data.split, len(graph.splits)
+    if split >= splits:
+        raise InputError(f"data.split is {split}, but {graph.info.name} has {splits}, counted from 0.")
+    if not len(training := graph.nodes_in(Part.TRAIN, split)):
+        raise InputError(f"Split {split} of {graph.info.name} has no training nodes.")
+    if config.train.patience and config.eval.enabled and not len(graph.nodes_in(Part.VALID, split)):
+        raise InputError(f"Split {split} has no validation nodes to stop by. Add train.patience=null.")
+    plan.metric_for(config, graph)
+    check_derivable(config, graph)
+    with torch.device("meta"):
+        network = Network(config, graph)
+    if config.train.class_weights == "balanced":
+        network.task.balancing_weights(graph.labels[training])
+    if (parameters := sum(parameter.numel() for parameter in network.parameters())) > MAX_PARAMETERS:
+        raise InputError(
+            f"The model would have {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+            "Lower model.heads or model.width."
+        )
+    if is_import_path(config.model.name):
+        _check_own_model(config, graph)
+
+
+def _check_own_model(config: Config, graph: Graph) -> None:
+    """One small step shows whether the engine uses all that a user's model holds."""
+    small = {"csa.scheme": "none", "sampling.fanout": 2, "train.batch_size": 16}
+    trainer = Trainer(load_config(config, small), graph)
+    model, loader = trainer.network.model, trainer.step.loader
+    if others := [name for name, value in model.state_dict().items() if not isinstance(value, torch.Tensor)]:
+        raise InputError(
+            f"A checkpoint holds only tensors, and {config.model.name} also has {quoted(others)}."
+        )
+    learned = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
+    with ops.using_backend("reference"), torch.random.fork_rng(devices=[]):
+        seeds = next(trainer.feed.epoch_from(0))
+        loss = trainer.step.figures(loader.fetch(seeds, loader.sample(seeds))).loss
+        gradients = torch.autograd.grad(loss, list(learned.values()), allow_unused=True)
+    if unreached := [name for name, gradient in zip(learned, gradients, strict=True) if gradient is None]:
+        raise InputError(
+            f"No gradient reaches {quoted(unreached)} in {config.model.name}, so they would never be "
+            "trained. Use them in `embed`, a layer or `readout`, or remove them."
+        )

@@ -1,0 +1,41 @@
+"""The two stages that turn seeds into a batch."""
+
+import torch
+from torch import Tensor
+
+from csa_dist.config import Config
+from csa_dist.devices.graph_data import GraphData
+from csa_dist.models import AttentionModel, NodeRows
+from csa_dist.ops import Block
+from csa_dist.sampling import Sampler, fanouts_by_hop
+from csa_dist.training.batch import Batch, Seeds
+
+
+class Loader:
+    def __init__(self, config: Config, model: AttentionModel, data: GraphData) -> None:
+        self.data, self.fanouts = data, fanouts_by_hop(config.sampling.fanout, config.model.layers)
+        labor = config.sampling.method == "labor"
+        self.sampler = Sampler(data.topology, model.self_loops, data.placement.fixed_shapes, labor)
+        self.shown_targets = torch.full_like(data.training_targets, data.missing)
+        self._in_place = model.reads_in_place(training=True) and "features" not in data.placement.on_host
+        self._whole: list[Block] = []
+
+    def sample(self, seeds: Seeds) -> list[Block]:
+        """Without a fan-out, the same seeds get the same blocks again."""
+        nodes = seeds.nodes
+        if any(self.fanouts):
+            return self.sampler.blocks(nodes, self.fanouts, seeds.draws, self._in_place)
+        if not self._whole or not torch.equal(nodes, self._whole[-1].nodes):
+            self._whole = self.sampler.blocks(nodes, self.fanouts, None, self._in_place)
+        return self._whole
+
+    def fetch(self, seeds: Seeds, blocks: list[Block]) -> Batch:
+        table = self.data.features if seeds.fetched is None else seeds.fetched
+        rows = NodeRows(table, blocks[0].source_nodes, self.shown_targets, seeds.fetched is not None)
+        targets = self.data.training_targets[seeds.nodes]
+        is_padding = (seeds.padded < 0).view(-1, *[1] * (targets.dim() - 1))
+        return Batch(seeds, blocks, rows, targets.masked_fill(is_padding, self.data.missing))
+
+    def show_targets_of(self, nodes: Tensor) -> None:
+        """Let a model with label input see these nodes' targets, and no others."""
+        self.shown_targets.fill_(self.data.missing)[nodes] = self.data.training_targets[nodes]

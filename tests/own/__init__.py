@@ -1,0 +1,1 @@
+"""What a user might write beside the package, each in one file."""
