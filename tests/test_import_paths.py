@@ -14,7 +14,9 @@ OWN = ["model.name=my_csa:Cosine", "csa.scheme=my_csa:by_degree", "train.max_ste
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    (folder / "my_csa.py").write_text(next(b for b in code_blocks("extending", "python") if "# my_csa.py" in b))
+    (folder / "my_csa.py").write_text(
+        next(b for b in code_blocks("extending", "python") if "# my_csa.py" in b)
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         result = csa_dist.train("demo", OWN, out=folder / "run")

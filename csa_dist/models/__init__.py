@@ -47,6 +47,11 @@ def model_class(name: str) -> type[AttentionModel]:
             f"model.name is '{name}', which is not a subclass of csa_dist.models.AttentionModel. "
             "To add CSA to a PyG model, use csa_dist.plugin.CSA in your own loop."
         )
+    if found.forward is not AttentionModel.forward:
+        raise InputError(
+            f"{name} has a forward() of its own, which layer-wise inference would not follow. "
+            "Move that work into `embed`, the `stack` or `readout`."
+        )
     return found
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from csa_dist.cli.parsing import parse
 
+from csa_dist.cli._submitting import parse
 from csa_dist.config import load_config
 from tests.cluster.compose import DOCKER, resolved_compose
 
@@ -70,7 +70,7 @@ def test_kuberay_manifests():
             mounted = {mount["name"] for mount in pod["containers"][0]["volumeMounts"]}
             assert mounted == {volume["name"] for volume in pod["volumes"]}
     _, name, *arguments = shlex.split(job["entrypoint"])
-    parameters = parse(name, arguments)
+    parameters = parse([name, *arguments]).parameters
     assert load_config(parameters["recipe"], parameters["overrides"]).cluster.workers == 8
 
 

@@ -76,7 +76,9 @@ def test_a_killed_search_resumes_and_its_best_yaml_repeats_the_winner(tmp_path):
     second = subprocess.run(command, capture_output=True, text=True, timeout=240)
     assert second.returncode == 0, second.stderr
     assert before.items() <= finished().items() and len(finished()) == 12
-    assert sum(line.startswith("trial-") for line in second.stderr.splitlines()) == 12 - len(before)
+    assert sum(" of 12" in line and "] trial-" in line for line in second.stderr.splitlines()) == 12 - len(
+        before
+    )
     assert second.stdout.startswith((out / "verdict.txt").read_text())
 
     tuned = csa_dist.tune("quick", "demo", settings, seeds=2, out=out)  # all is done, so it needs no Ray

@@ -39,6 +39,11 @@ class Stacked(Gat):
         self.stack.append(negation)
 
 
+class WithForward(Gat):
+    def forward(self, *arguments):
+        return super().forward(*arguments)
+
+
 class WithSpare(Gat):
     def __init__(self, config, shape):
         super().__init__(config, shape)

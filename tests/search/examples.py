@@ -2,6 +2,7 @@
 
 import os
 
+from csa_dist import ops
 from csa_dist.config import load_config
 from csa_dist.devices.group import Group
 from csa_dist.models.gat import Gat
@@ -33,10 +34,15 @@ def drain(feed, outcome):
 
 
 class Raising(Gat):
-    def forward(self, *arguments, **options):
+    """In a trial, and not yet in the check before it."""
+
+    def readout(self, x):
+        return self.fail() if ops.backend_for(x) == "cpu" else x
+
+    def fail(self):
         raise ValueError("no such luck")
 
 
-class Crashing(Gat):
-    def forward(self, *arguments, **options):
+class Crashing(Raising):
+    def fail(self):
         os._exit(1)

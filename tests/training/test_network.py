@@ -68,9 +68,16 @@ def test_other_modules_in_the_stack_are_applied_in_their_turn():
     assert_close(Inference(model, data, np.arange(GRAPH.num_nodes), trainer.group).outputs(), wanted)
 
 
-def test_a_parameter_that_no_gradient_reaches_is_refused(train, tmp_path):
-    with pytest.raises(InputError, match=r"No gradient reaches 'spare.weight', 'spare.bias'"):
-        train("run", "model.name=tests.own.models:WithSpare")
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("WithSpare", r"No gradient reaches 'spare.weight', 'spare.bias'"),
+        ("WithForward", r"forward\(\) of its own"),
+    ],
+)
+def test_a_part_that_would_be_skipped_is_refused(train, tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        train("run", f"model.name=tests.own.models:{name}")
     assert not (tmp_path / "run").exists()
 
 
