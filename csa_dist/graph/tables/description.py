@@ -88,14 +88,7 @@ def tables_difference(trained: GraphInfo, other: GraphInfo) -> str | None:
     ours, theirs = description_of(trained), description_of(other)
     if not ours or not theirs:
         return "only one of it and the training graph was prepared from tables" if ours or theirs else None
-    then, now = (
-        {
-            (name, e.column): e.model_dump(exclude={"style", "profile"})
-            for name, t in d.nodes.items()
-            for e in t.features
-        }
-        for d in (ours, theirs)
-    )
+    then, now = _meanings(ours), _meanings(theirs)
     if columns := sorted(column for _, column in then.keys() ^ now.keys()):
         return f"it and the training graph differ in the columns {quoted(columns)}"
     if list(then.items()) != list(now.items()):
@@ -103,12 +96,12 @@ def tables_difference(trained: GraphInfo, other: GraphInfo) -> str | None:
     for name, edges in ours.edges.items():
         if name not in theirs.edges or edges.edge_types != theirs.edges[name].edge_types:
             return "its edges are of other types than the training graph's"
-        if (
-            trained.directed
-            and edges.src
-            and (edges.src, edges.dst) == (theirs.edges[name].dst, theirs.edges[name].src)
-        ):
-            return (
-                f"its edges run from {edges.dst!r} to {edges.src!r}, and the training graph's the other way"
-            )
+        backwards = theirs.edges[name].dst, theirs.edges[name].src
+        if trained.directed and edges.src and (edges.src, edges.dst) == backwards:
+            return f"its edges run from {edges.dst!r} to {edges.src!r}, and in training the other way"
     return None
+
+
+def _meanings(description: Description) -> dict[tuple[str, str], object]:
+    encoders = ((name, encoder) for name, table in description.nodes.items() for encoder in table.features)
+    return {(name, e.column): e.model_dump(exclude={"style", "profile"}) for name, e in encoders}

@@ -48,12 +48,8 @@ def read_edges(
     places = [int(name) - 1 for name in named if name.isdecimal()]
     clues = Clues([named] if named else ends.USUAL_ENDS, ids, places or (0, 1))
     first, *_ = sheets = list(chain(*open_tables(sources, "edge", clues, options.encoding)))
-    if (
-        like
-        and not (given or options.directed)
-        and len(first.columns) == 2
-        and (places or not first.has_header)
-    ):
+    is_plain_pair = len(first.columns) == 2 and not (given or options.directed)
+    if like and is_plain_pair and (places or not first.has_header):
         wanted |= zip(ROLES, first.columns, strict=False)  # with or without a header, the edges are the same
     chosen = {
         role: require_column(

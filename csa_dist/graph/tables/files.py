@@ -62,13 +62,9 @@ def read_whole(sheets: list[Sheet]) -> pa.Table:
 def _with_header(sheet: Sheet, lone_headers: Sequence[Sheet], first_part: Sheet) -> Sheet:
     """A part may have its header in a file of its own, or at the top of the first part."""
     for header in [*lone_headers, *[first_part] * (first_part.has_header and not sheet.has_header)]:
-        shared = set(map(simplified, header.columns)) & set(map(simplified, sheet.columns))
-        has_its_own = sheet.has_header and len(shared) > len(header.columns) / 2
-        if (
-            isinstance(sheet, DelimitedSheet)
-            and len(sheet.columns) == len(header.columns)
-            and not has_its_own
-        ):
+        ours, theirs = ([*map(simplified, each.columns)] for each in (sheet, header))
+        has_its_own = sheet.has_header and (ours[0] in theirs or theirs[0] in ours)
+        if isinstance(sheet, DelimitedSheet) and len(ours) == len(theirs) and not has_its_own:
             return sheet.under(header)
     return sheet
 

@@ -58,7 +58,8 @@ class File:
     def binary(self) -> Iterator[IO[bytes]]:
         unpack = UNPACKERS.get(posixpath.splitext(self.place.path)[1].lower())
         with self.place.fs.open(self.place.path, "rb") as file:
-            yield unpack(file) if unpack else file
+            is_parquet = ".parquet." in posixpath.basename(self.place.path)  # x.parquet.gz is packed inside
+            yield unpack(file) if unpack and not is_parquet else file
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
@@ -82,11 +83,8 @@ class File:
         if start.startswith(b"%%MatrixMarket"):
             return self._matrix()
         # Most encodings take any bytes, so yesterday's --encoding would garble today's UTF-8 unnoticed.
-        if (
-            self.encoding != "utf-8"
-            and not start.isascii()
-            and "\ufffd" not in start.decode(errors="replace")[:-1]
-        ):
+        is_utf_8 = not start.isascii() and "\ufffd" not in start.decode(errors="replace")[:-1]
+        if is_utf_8 and not self.encoding.startswith("utf-8"):
             raise InputError(f"{self.name} is UTF-8, and not {self.encoding}. Give --encoding utf-8.")
         if suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
             return self._json_lines() if start.strip() else None

@@ -67,11 +67,8 @@ def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> Targ
 
 def read_labels(table: pa.Table, target: Target, notes: list[str], is_accepted: bool = False) -> np.ndarray:
     column, labels = cells.plain(table.column(0)), target.blank(len(table))
-    if (
-        table.num_columns == 1
-        and cells.is_readable(column.type)
-        and not len(_text(column, target).drop_null())
-    ):
+    is_plain = table.num_columns == 1 and cells.is_readable(column.type)
+    if is_plain and target.form != "single" and not len(_text(column, target).drop_null()):
         return labels
     if target.form == "flags":
         if len(flags := _flag_columns(table)) != len(target.classes):

@@ -86,11 +86,8 @@ class Like:
         known = [column for column in nodes.present(self.nodes.split) if column in new]
         splits, split, others = read_splits(nodes, new, known, options, notes)
         if new := [column for column in new if column not in (*split, *others)]:
-            if (
-                self.description.version > 1
-                and any(map(str.isdecimal, used))
-                and any(map(str.isdecimal, new))
-            ):
+            are_numbered = all(any(map(str.isdecimal, names)) for names in (used, new))
+            if are_numbered and self.description.version > 1:
                 raise InputError(
                     f"{nodes.name} has more numbered columns than in training, so they may have moved."
                 )

@@ -102,9 +102,8 @@ def _from_tables(sources: Sequence[Any], nodes: Nodes, encoding: str | None, not
             names = [n for n in table.column_names if (_parts(cells.plain(table[n]), n) > 0).any()]
             if names and (others := [name for name in table.column_names if name not in names]):
                 notes.append(f"Left out the column(s) {quoted(others)} of {own.name}, which name no part.")
-            columns = (
-                list(_from_columns(table.select(names) if names else table)) if table.num_columns else []
-            )
+            names = names or table.column_names
+            columns = list(_from_columns(table.select(names))) if names else []
         if not columns or (matrices and len(columns) != len(matrices[0])):
             raise InputError(f"{own.name} needs an id column and then one column for each split.")
         matrices.append(np.zeros((len(columns), len(nodes.ids)), columns[0].dtype))

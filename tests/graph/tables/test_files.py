@@ -73,6 +73,16 @@ def test_parts_share_a_header(assert_clean, tmp_path, parts):
         assert_clean([tmp_path / "parts" / name for name in parts])
 
 
+def test_a_table_with_no_rows_does_not_lend_its_header_to_another(read):
+    with pytest.raises(InputError, match="has a header but no rows"):
+        read(["id,y", "id,x / a,p / b,q"])
+
+
+def test_parquet_that_is_named_for_its_own_compression(assert_clean, tmp_path):
+    pq.write_table(TABLE, tmp_path / "nodes.parquet.gz", compression="gzip")
+    assert_clean(tmp_path / "nodes.parquet.gz")
+
+
 def test_urls(assert_clean, server, tmp_path):
     with fsspec.open(f"memory://{tmp_path}/nodes/part", "wb") as file:
         pq.write_table(TABLE, file)
