@@ -2,8 +2,6 @@
 
 import json
 import posixpath
-import re
-from contextlib import suppress
 from typing import Literal
 
 import torch
@@ -13,23 +11,22 @@ from safetensors.torch import save
 from csa_dist.config import Config, read_yaml, to_yaml
 from csa_dist.config.loading import explaining_keys
 from csa_dist.errors import InputError
-from csa_dist.graph import Graph, GraphInfo, read_info
+from csa_dist.graph import Graph, GraphInfo
 from csa_dist.run.checkpoint import Checkpoints
 from csa_dist.run.output import OutputFolder, settings_of
+from csa_dist.run.training_graph import GRAPH, MANIFEST, find_graph, graph_info
 from csa_dist.storage import Folder, Location
 from csa_dist.training.checks import checked_names
 from csa_dist.training.network import Network
 from csa_dist.training.state import EpochRecord, Result
 
 FORMAT = 2
-MANIFEST, CONFIG, GRAPH, METRICS = "run.json", "config.yaml", "graph.json", "metrics.jsonl"
+CONFIG, METRICS = "config.yaml", "metrics.jsonl"
 MODEL, RESULT = "model.safetensors", "result.json"
 TASK = "task"
 """In the model's file, the task as JSON bytes, so that the two are replaced together."""
 
 MAY_GROW = ("train.epochs", "train.max_steps")
-PLAIN_STORAGE = re.compile(r"(?!.*::)(/|(s3a?|gs|gcs|az|abfss?|hdfs|memory)://)", re.DOTALL)
-"""The locations that are followed on a run's word. Some of fsspec's other file systems run what they read."""
 
 
 class Manifest(BaseModel):
@@ -82,18 +79,10 @@ class RunFolder(OutputFolder):
             return Config.model_validate(read_yaml(str(self.folder / CONFIG)))
 
     def graph_info(self) -> GraphInfo:
-        return self.read(GRAPH, GraphInfo)
+        return graph_info(self.folder)
 
     def find_graph(self) -> str | None:
-        """Where the training graph is now: in its old place, or moved along with the run."""
-        manifest, fingerprint = self.manifest(), self.graph_info().fingerprint
-        relative = manifest.graph_from_run or f"../{posixpath.basename(manifest.graph)}"
-        moved = Folder(self.folder.fs, posixpath.normpath(self.folder.file(relative)))
-        for location in filter(PLAIN_STORAGE.match, (str(moved), manifest.graph)):
-            with suppress(InputError):
-                if read_info(location).fingerprint == fingerprint:
-                    return location
-        return None
+        return find_graph(self.folder)
 
     def result(self) -> Result | None:
         return self.read(RESULT, Result) if self.folder.has(RESULT) else None
