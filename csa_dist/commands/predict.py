@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from csa_dist.config import Config, Overrides, flatten, load_config
 from csa_dist.config.schema import ClusterConfig, DataConfig
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
+from csa_dist.graph.ids import rows_of
 from csa_dist.graph.tables.description import description_of
 from csa_dist.models import label_share
 from csa_dist.overwriting import lies_in
@@ -173,12 +173,15 @@ def _open(trained: Trained, graph: Location | Any) -> tuple[Graph, GraphSource]:
 
 
 def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """A model with label input needs the training labels. A newer graph that marks none gets them by id."""
-    if not label_share(trained.config.model) or len(graph.nodes_in(Part.TRAIN, split)):
+    """A model with label input needs the training labels. A newer graph that lacks some gets them by id."""
+    marked, tables = graph.nodes_in(Part.TRAIN, split), description_of(graph.info)
+    if not label_share(trained.config.model) or (len(marked) and not (tables and tables.is_like)):
         return None
     if graph.ids is None:
         raise InputError("This model takes training labels as input. Give the graph its y and train_mask.")
     data = trained.training_graph()
+    if data is None and len(marked):
+        return None
     if data is None:
         raise InputError(
             "This model takes training labels as input, and the training graph is gone. Prepare the newer "
@@ -186,10 +189,10 @@ def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndar
         )
     old = open_graph(ensure_prepared(data.source, data.root))
     known = old.nodes_in(Part.TRAIN, trained.config.data.split)
-    text = pa.large_string()
-    rows = pc.index_in(node_ids(old).take(known).cast(text), node_ids(graph).cast(text))
-    console.print(f"The model is shown the labels of {len(rows) - rows.null_count:,} of its training nodes.")
-    return np.asarray(rows.drop_null()), old.labels[known[np.asarray(rows.is_valid())]]
+    rows = rows_of(node_ids(old).take(known), node_ids(graph))
+    console.print(f"The model is shown the labels of {np.count_nonzero(rows >= 0):,} of its training nodes.")
+    lacks = (rows >= 0) & ~np.isin(rows, marked)
+    return np.append(marked, rows[lacks]), np.concatenate([graph.labels[marked], old.labels[known[lacks]]])
 
 
 def _note_escapes(request: Request, graph: Graph) -> None:

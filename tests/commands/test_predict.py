@@ -129,12 +129,13 @@ def test_a_newer_graph_is_read_with_the_training_graphs_encodings(run, whole, tm
     np.testing.assert_allclose(table["probability_ok"][2:-1], whole["probability_ok"][:-1], atol=1e-5)
 
 
-def test_label_input_is_carried_to_a_newer_graph_by_id(tmp_path):
+@pytest.mark.parametrize("labelled", [0, 30, 300])
+def test_label_input_is_carried_to_a_newer_graph_by_id(tmp_path, labelled):
     run, _ = trained(tmp_path, NODES, EDGES, overrides={"model.name": "unimp", "model.label_share": 0.5})
     backwards = np.arange(len(NODES))[::-1]
-    newer = csa_dist.prepare(
-        nodes=NODES.take(backwards), edges=EDGES, like=run, out=tmp_path / "g", quiet=True
-    )
+    kinds = pc.if_else(np.arange(len(NODES)) < labelled, NODES["kind"], None)
+    nodes = NODES.set_column(3, "kind", kinds).take(backwards)
+    newer = csa_dist.prepare(nodes=nodes, edges=EDGES, like=run, out=tmp_path / "g", quiet=True)
     before, after = csa_dist.predict(run), csa_dist.predict(run, graph=newer).take(backwards)
     assert_same(after.drop_columns("split"), before.drop_columns("split"))
 

@@ -51,7 +51,7 @@ def test_the_id_column_is_id_else_the_first_else_the_one_named(read):
     [
         ("id,y / a,p / b,q / a,p", "more than one row .*: 'a'"),
         ("id,y / a,p / ,q", "no id in column 'id', first data row 2"),
-        ("id,yy / a,p", "no column 'y'.*Did you mean 'yy'"),
+        ("id,yy / a,p", "(?s)no column 'y'.*Its columns are 'yy'"),
         ("y,user / p,a / q,b", "holds the ids"),
         (pa.table({"id": [0.5, 1.0], "y": [0, 1]}), "cannot be ids"),
         (pa.table({"id": [2.0**53, 1.0], "y": [0, 1]}), "too large to be exact"),
@@ -122,3 +122,8 @@ def test_a_table_with_no_header_gets_numbered_columns(read):
 def test_refuses_tables_that_do_not_fit_together(read, tables, message):
     with pytest.raises(InputError, match=message):
         read(tables)
+
+
+def test_a_misspelt_column_gets_a_suggestion(read):
+    with pytest.raises(InputError, match="Did you mean 'status'"):
+        read("id,status / a,p / b,q", label="staus")
