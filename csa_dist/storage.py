@@ -174,13 +174,13 @@ class Folder:
                 raise
         return self.read(name) == content
 
-    def append(self, name: str, line: str) -> None:
-        """Add a line to an existing file. Object stores cannot append, so there it is written anew."""
+    def extend(self, name: str, content: bytes) -> None:
+        """`write`, where `content` starts with what the file holds. On a disk, only the rest is added."""
         if self.is_local:
-            with Path(self.file(name)).open("a", encoding="utf-8") as file:
-                file.write(line)
+            with Path(self.file(name)).open("ab") as file:
+                file.write(content[file.tell() :])
         else:
-            self.write(name, self.read(name) + line.encode())
+            self.write(name, content)
 
     def remove(self, name: str) -> None:
         if self.has(name):

@@ -17,7 +17,7 @@ def folder(request, tmp_path):
 def test_files_are_written_listed_extended_and_removed(folder):
     assert folder.names() == [] and not folder.has("log")
     folder.write("log", "é\n")
-    folder.append("log", "b\n")
+    folder.extend("log", "é\nb\n".encode())
     (folder / "inner").write("file", b"\0")
     assert folder.read("log").decode() == "é\nb\n"
     assert Folder.at(str(folder)).names() == ["inner", "log"]

@@ -9,6 +9,10 @@ from csa_dist.storage import Folder
 FILE = ".writer"
 
 
+class FencedOut(RunError):
+    pass
+
+
 class Fence:
     def __init__(self, run: Folder, group: Group) -> None:
         """Make `group` the run's writer. Every worker calls this."""
@@ -21,6 +25,6 @@ class Fence:
         try:
             writer = self._run.read(FILE).decode()
         except FileNotFoundError:
-            raise RunError(f"{self._run} was removed, or is not the same folder on every machine.") from None
+            raise FencedOut(f"{self._run} was removed, or is not the same folder on every machine.") from None
         if writer != self._token:
-            raise RunError(f"Another run has taken over {self._run}, so this one stops.")
+            raise FencedOut(f"Another run has taken over {self._run}, so this one stops.")

@@ -91,10 +91,15 @@ class RunFolder(OutputFolder):
         return [json.loads(line) for line in self.folder.read(METRICS).splitlines()]
 
     def write_records(self, records: list[EpochRecord]) -> None:
-        self.folder.write(METRICS, "".join(json.dumps(record) + "\n" for record in records))
+        self._lines = [json.dumps(record) + "\n" for record in records]
+        self.folder.write(METRICS, "".join(self._lines))
 
-    def add_record(self, record: EpochRecord) -> None:
-        self.folder.append(METRICS, json.dumps(record) + "\n")
+    def extend_records(self, records: list[EpochRecord]) -> None:
+        """After `write_records`, for the same list once it has grown."""
+        lines = self._lines + [json.dumps(record) + "\n" for record in records[len(self._lines) :]]
+        if len(lines) > len(self._lines):
+            self.folder.extend(METRICS, "".join(lines).encode())
+            self._lines = lines
 
     def write_model(self, network: Network) -> None:
         """An earlier model stays until now. Its result goes first, so as never to describe this one."""

@@ -3,7 +3,8 @@
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -12,12 +13,14 @@ from pydantic import BaseModel
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from csa_dist.console import console
-from csa_dist.errors import RunError
+from csa_dist.run.fence import Fence, FencedOut
 from csa_dist.storage import Folder
 from csa_dist.training.loop import Trainer
 
 FILE, EVENTS = "progress.json", "events.log"
 POST_SECONDS = 0.5
+REMOTE_POST_SECONDS = 2.0
+"""Google Cloud Storage allows one write a second to an object."""
 LOG_SECONDS = 10.0
 """Without a terminal, the bar becomes a line this often."""
 
@@ -54,29 +57,38 @@ def _events(run: Folder) -> list[str]:
         return []
 
 
+def _interval(run: Folder) -> float:
+    return POST_SECONDS if run.is_local else REMOTE_POST_SECONDS
+
+
 class Poster:
     """Writes in the background, so that slow or absent storage neither delays nor ends training."""
 
-    def __init__(self, run: Folder) -> None:
-        self.run, self._posted = run, 0.0
-        self._writer: threading.Thread | None = None
+    def __init__(self, run: Folder, fence: Fence, write_records: Callable[[], None]) -> None:
+        self._run, self._fence, self._write_records = run, fence, write_records
         self._chances, self._first_epoch = 0, (0, 0.0)
+        self._statuses: deque[Status] = deque(maxlen=1)
+        self._fenced_out: FencedOut | None = None
+        self._done = threading.Event()
+        self._writer = threading.Thread(target=self._keep_writing, daemon=True)
 
     def __enter__(self) -> Self:
+        self._writer.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._writer:
-            self._writer.join(timeout=2)
+    def __exit__(self, failure: object, *_: object) -> None:
+        """What follows a good end must not be overwritten by a late post."""
+        self._done.set()
+        self._writer.join(timeout=2 if failure else None)
 
     def post(self, trainer: Trainer) -> None:
+        if self._fenced_out:
+            raise self._fenced_out
         state, schedule = trainer.state, trainer.schedule
         self._chances += 1
         other_seconds = self._other_seconds(trainer)
         steps = state.step if state.stopped_early else trainer.planned_steps
-        if time.monotonic() - self._posted < POST_SECONDS and state.step < steps:
-            return
-        if self._writer and self._writer.is_alive():
+        if self._statuses and state.step < steps:
             return
         step_seconds = statistics.median_low(state.step_seconds[-20:])
         status = Status(
@@ -90,9 +102,7 @@ class Poster:
             seeds_per_s=schedule.seeds_per_epoch / schedule.steps_per_epoch / step_seconds,
             seconds_left=(steps - state.step) * (step_seconds + other_seconds) if self._chances > 2 else None,
         )
-        self._writer = threading.Thread(target=self._write, args=(status,), daemon=True)
-        self._writer.start()
-        self._posted = time.monotonic()
+        self._statuses.append(status)
 
     def _other_seconds(self, trainer: Trainer) -> float:
         """A step's share of validation and checkpoints, whose first round is left out as it compiles too."""
@@ -103,9 +113,24 @@ class Poster:
         step, spent_then = self._first_epoch
         return (spent - spent_then) / (state.step - step) if 0 < step < state.step else 0.0
 
+    def _keep_writing(self) -> None:
+        while self._statuses or not self._done.is_set():
+            if self._statuses:
+                self._write(self._statuses.pop())
+                self._done.wait(_interval(self._run))
+            else:
+                self._done.wait(0.1)
+
     def _write(self, status: Status) -> None:
-        with suppress(OSError, RunError):
-            self.run.write(FILE, status.model_dump_json())
+        """A lasting fault of the store is met, and reported, by the next checkpoint."""
+        with suppress(Exception):
+            try:
+                self._fence.check()
+            except FencedOut as error:
+                self._fenced_out = error
+            else:
+                self._run.write(FILE, status.model_dump_json())
+                self._write_records()
 
 
 @contextmanager
@@ -128,8 +153,8 @@ def _watch(run: Folder, done: threading.Event, events_seen: int) -> None:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("starting", total=None)
         while not ended:
-            ended = done.wait(POST_SECONDS)
-            with suppress(OSError, ValueError, RunError):  # not posted yet, or the store is away
+            ended = done.wait(_interval(run))
+            with suppress(Exception):  # not posted yet, or the store is away
                 for event in _events(run)[events_seen:]:
                     console.print(event.partition(" ")[2])
                     events_seen += 1

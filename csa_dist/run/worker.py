@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 from csa_dist.config import Config
@@ -31,7 +32,8 @@ def train_in_folder(
     fence = Fence(run.folder, group)
     resumed = run.checkpoints.restore(trainer)
     state, timer = trainer.state, _CheckpointTimer(config.checkpoint.every_seconds, group)
-    with Poster(run.folder) as poster, ExitStack() as stack:
+    poster = Poster(run.folder, fence, partial(run.extend_records, state.records))
+    with ExitStack() as stack:
         if group.leads:
             if summary := trainer.data.placement.summary:
                 note(run.folder, summary)
@@ -39,20 +41,18 @@ def train_in_folder(
                 note(run.folder, f"Resuming from step {state.step} on {group.size} worker(s).")
             run.write_records(state.records)
             stack.enter_context(writing_events(run.folder, state.records))
-        for record in trainer.run():
-            if group.leads:
-                if record:
-                    fence.check()
-                    run.add_record(record)
-                poster.post(trainer)
-            if trainer.is_done or timer.is_due(ends_epoch=record is not None):
-                started = time.monotonic()
-                with trainer.tally.timed("checkpoints"):
-                    fence.check()
-                    run.checkpoints.save(trainer)
-                timer.restart(cost=time.monotonic() - started)
-            if record and on_epoch:
-                on_epoch(record)
+        with poster:
+            for record in trainer.run():
+                if group.leads:
+                    poster.post(trainer)
+                if trainer.is_done or timer.is_due(ends_epoch=record is not None):
+                    started = time.monotonic()
+                    with trainer.tally.timed("checkpoints"):
+                        fence.check()
+                        run.checkpoints.save(trainer)
+                    timer.restart(cost=time.monotonic() - started)
+                if record and on_epoch:
+                    on_epoch(record)
         trainer.keep_best()
         if group.leads:  # the final scores are slow and need much memory, so the model does not wait for them
             fence.check()
