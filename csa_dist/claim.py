@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from csa_dist.console import console
-from csa_dist.errors import InputError, RunError
+from csa_dist.errors import InputError
 from csa_dist.storage import Folder
 
 RENEW_SECONDS = 2.0
@@ -63,6 +63,8 @@ def _leases(folder: Folder) -> list[str]:
 
 def _take_lease(folder: Folder) -> str:
     """Leases are numbered, so that of two runs that find one abandoned, one alone can create the next."""
+    with suppress(FileNotFoundError):  # a writer that may not delete is refused now, and not hours later
+        folder.fs.rm_file(folder.file(".lease"))
     earlier = _leases(folder)
     if earlier and _is_renewed(folder, earlier[-1]):
         raise _taken(folder)
@@ -96,9 +98,9 @@ def _renewing(folder: Folder, name: str) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(RENEW_SECONDS):
-            with suppress(OSError, RunError):
+            with suppress(Exception):  # each store has errors of its own, and none may end the renewals
                 folder.write(name, uuid.uuid4().bytes)
-        with suppress(OSError, RunError):
+        with suppress(Exception):
             folder.remove(name)
 
     renewer = threading.Thread(target=renew, daemon=True)

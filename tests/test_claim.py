@@ -7,6 +7,7 @@ from csa_dist import claim
 from csa_dist.claim import claimed
 from csa_dist.errors import InputError
 from csa_dist.storage import Folder
+from tests.waiting import wait_for
 
 
 @pytest.fixture
@@ -37,3 +38,20 @@ def test_one_of_many_rivals_takes_over_an_abandoned_lease(remote):
 
         assert sum(pool.map(wins, range(4))) == 1
         assert len(remote.names()) == 1
+
+
+def test_renewals_go_on_after_any_error_of_the_store(remote, monkeypatch):
+    class StoresOwnError(Exception):
+        pass
+
+    def fail(*_, **__):
+        failures.append(1)
+        raise StoresOwnError
+
+    failures = []
+    with claimed(remote):
+        with monkeypatch.context() as broken:
+            broken.setattr(type(remote.fs), "pipe_file", fail)
+            wait_for(lambda: failures)
+        with pytest.raises(InputError, match="Another run is writing"):
+            claimed(remote)

@@ -10,11 +10,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import csa_dist
-from tests.cluster.hosts import Network
-from tests.cluster.s3 import make_bucket, start_s3
 
 DOCKER = Path(__file__).parents[2] / "docker"
 ENTRYPOINT = DOCKER / "entrypoint.sh"
+IN_A_CONTAINER = {"CSA_DIST_CONTAINER": "1"}
 
 
 def resolved_compose(*overrides):
@@ -43,7 +42,7 @@ class Cluster:
             for volume in service["volumes"]
         }
         environment = {key: value for key, value in service["environment"].items() if value is not None}
-        host = self.network.add(name, environment | {"CSA_DIST_CONTAINER": "1"}, volumes)
+        host = self.network.add(name, environment | IN_A_CONTAINER, volumes)
         host.start(ENTRYPOINT, *service["command"])
         return host
 
@@ -100,10 +99,6 @@ def _small_disk(folder):
 
 
 @contextmanager
-def running_cluster(folder):
-    with _small_disk(Path(folder) / "volumes/shared"), Network(folder) as network:
-        s3, credentials = start_s3(network)
-        with patch.dict(os.environ, credentials, AWS_EC2_METADATA_DISABLED="true"):
-            cluster = Cluster(network, s3)
-            make_bucket(s3)
-            yield cluster
+def running_cluster(network, s3):
+    with _small_disk(network.folder / "volumes/shared"):
+        yield Cluster(network, s3)

@@ -5,18 +5,36 @@ import pytest
 
 import csa_dist
 from tests.cluster.compose import running_cluster
-from tests.cluster.hosts import is_isolated
+from tests.cluster.hosts import Network, is_isolated
 from tests.cluster.runs import GRAPH, SETTINGS
-from tests.cluster.s3 import BUCKET
+from tests.cluster.s3 import BUCKET, running_s3
+
+
+def needs(*tools):
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
+        pytest.skip(f"needs {', '.join(missing)}")
 
 
 @pytest.fixture(scope="package")
-def whole_cluster(tmp_path_factory):
-    if missing := [tool for tool in ("ip", "weed", "docker-compose") if not shutil.which(tool)]:
-        pytest.skip(f"needs {', '.join(missing)}")
+def network(tmp_path_factory):
+    needs("ip")
     if not is_isolated():
         pytest.skip("needs a network of its own: run it under scripts/isolated")
-    with running_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+    with Network(tmp_path_factory.mktemp("network")) as network:
+        yield network
+
+
+@pytest.fixture(scope="package")
+def s3(network):
+    needs("weed")
+    with running_s3(network) as host:
+        yield host
+
+
+@pytest.fixture(scope="package")
+def whole_cluster(network, s3):
+    needs("docker-compose")
+    with running_cluster(network, s3) as cluster:
         yield cluster
 
 
@@ -29,7 +47,7 @@ def cluster(whole_cluster):
 
 
 @pytest.fixture(scope="package")
-def reference(whole_cluster, tmp_path_factory):
+def reference(s3, tmp_path_factory):
     """An unbroken run on one local worker. Puts the graph on S3, and so comes before any job."""
     csa_dist.prepare("demo", out=GRAPH, quiet=True)
     out = tmp_path_factory.mktemp("reference")
