@@ -50,7 +50,7 @@ def choose_placement(
     if config.cluster.gpu_memory_gib is not None:
         room = min(room, int(config.cluster.gpu_memory_gib * GIB))
     sizes = {
-        "graph": sum(array.nbytes for array in graph.arrays().values()) - graph.features.nbytes,
+        "graph": sum(array.nbytes for array in graph.arrays().values()) - graph.table.nbytes,
         "features": graph.features.nbytes,
     }
     if config.csa.weights and needs_history(scheme_named(config.csa.scheme)):

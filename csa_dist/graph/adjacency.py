@@ -1,7 +1,16 @@
-"""From a list of edges to sorted in-edges, by sorting one integer for each edge."""
+"""From a list of edges to sorted in-edges, by sorting one integer for each edge.
 
-from collections.abc import Sequence
+All sorting and merging of edges is here: `build_adjacency` for bare ones, and `map_pieces` where the rows
+that make up each edge are needed.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +19,11 @@ from csa_dist.graph.graph import Graph
 
 Edges = np.ndarray | Sequence[np.ndarray]
 CHUNK = 1 << 20
+PIECE, NODES_IN_PIECE = 1 << 18, 1 << 16
+MAX_ROWS = 2**32
+THREADS = 2
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -21,13 +35,16 @@ class Adjacency:
     self_loops: int
     repeats: int
 
-    def put_in(self, graph: Graph) -> Graph:
+    def put_in(self, graph: Graph, features: np.ndarray | None = None) -> Graph:
         """The same nodes with these edges."""
+        width = 0 if features is None else features.shape[1]
+        counts = {"num_edges": len(self.neighbours), "num_edge_features": width}
         return replace(
             graph,
-            info=graph.info.model_copy(update={"num_edges": len(self.neighbours)}),
+            info=graph.info.model_copy(update=counts),
             offsets=self.offsets,
             neighbours=self.neighbours,
+            edge_features=features,
             edge_types=self.types,
             edge_weights=self.weights,
         )
@@ -46,9 +63,7 @@ def build_adjacency(
     weights: np.ndarray | None = None,
 ) -> Adjacency:
     """Drop self loops and repeats, and add inverses unless `directed`. A repeat keeps its largest weight."""
-    sources, targets = _checked_ends(edges, num_nodes)
-    types = None if types is None else _checked_types(types, len(sources))
-    weights = None if weights is None else _checked_weights(weights, len(sources))
+    sources, targets = checked_ends(edges, num_nodes)
     node_bits = max(num_nodes - 1, 1).bit_length()
     type_bits = 0 if types is None else int(types.max(initial=0)).bit_length()
     if 2 * node_bits + type_bits > 64:
@@ -66,7 +81,7 @@ def build_adjacency(
             rows = slice(start, start + CHUNK)
             chunk = heads[rows].astype(np.uint64) << node_bits | tails[rows].astype(np.uint64)
             if types is not None:
-                chunk = chunk << type_bits | types[rows]
+                chunk = chunk << type_bits | types[rows].astype(np.uint8)
             chunk = chunk[proper[rows]]
             keys[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
@@ -97,7 +112,87 @@ def build_adjacency(
     )
 
 
-def _checked_ends(edges: Edges, num_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class Piece:
+    """The listed rows that touch some nodes, once for each end among them, in the order of the edges.
+
+    An edge here is a target, a neighbour and a type, whichever way its rows were listed.
+    """
+
+    nodes: range
+    targets: np.ndarray  # [edges], counted from the first of `nodes`
+    neighbours: np.ndarray
+    types: np.ndarray
+    edges: np.ndarray  # [rows]
+    rows: np.ndarray
+    is_out: np.ndarray  # whether the row was listed from the target to the neighbour
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each edge's rows begin."""
+        return np.flatnonzero(np.diff(self.edges, prepend=-1))
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        """Twice each row's edge, plus one if it was listed outward."""
+        return 2 * self.edges + self.is_out
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """[edges, 2]: how many rows were listed inward, and how many outward."""
+        return np.bincount(self.sides, minlength=2 * len(self.targets)).reshape(-1, 2)
+
+
+def map_pieces(
+    work: Callable[[Piece], Result],
+    ends: Sequence[np.ndarray],
+    types: np.ndarray | None,
+    chosen: np.ndarray,
+    num_nodes: int,
+) -> Iterator[Result]:
+    """Work through the `chosen` rows in pieces that fit a cache. The pieces cover all nodes, in order."""
+    if len(chosen) > MAX_ROWS:
+        raise InputError(f"There are {len(chosen):,} edges with columns, and the limit is {MAX_ROWS:,}.")
+    keys, filled = np.empty(2 * np.count_nonzero(chosen), np.uint64), 0
+    for start in range(0, len(chosen), CHUNK):
+        rows = start + np.flatnonzero(chosen[start : start + CHUNK]).astype(np.uint64)
+        for is_out, targets in enumerate((ends[1], ends[0])):
+            keys[filled : (filled := filled + len(rows))] = (
+                targets[rows].astype(np.uint64) << 33 | rows << 1 | is_out
+            )
+    keys.sort()
+
+    def sorted_piece(bounds: tuple[int, int]) -> Result:
+        own = keys[slice(*np.searchsorted(keys, np.array(bounds, np.uint64) << 33))]
+        rows, is_out = (own >> 1 & MAX_ROWS - 1).astype(np.int64), (own & 1).astype(bool)
+        edges = (own >> 33).astype(np.int64) - bounds[0] << 31
+        edges |= np.where(is_out, ends[1].take(rows), ends[0].take(rows)).astype(np.int64)
+        edges = edges << 8 | (0 if types is None else types.take(rows))
+        order = np.argsort(edges)
+        is_first = np.diff(edges := edges[order], prepend=-1) > 0
+        edges, places = edges[is_first], is_first.cumsum() - 1
+        neighbours, kinds = (edges >> 8 & 2**31 - 1).astype(np.int32), edges.astype(np.uint8)
+        return work(Piece(range(*bounds), edges >> 39, neighbours, kinds, places, rows[order], is_out[order]))
+
+    cuts = np.union1d(
+        (keys[::PIECE] >> 33).astype(np.int64), [*range(0, num_nodes, NODES_IN_PIECE), num_nodes]
+    )
+    yield from in_threads(sorted_piece, pairwise(cuts.tolist()))
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with no more items or results in memory than there are threads."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending = deque[Future[Result]]()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) == THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def checked_ends(edges: Edges, num_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     ends = [np.asarray(end) for end in edges] if len(edges) == 2 else []
     if not ends or ends[0].ndim != 1 or ends[0].shape != ends[1].shape:
         raise InputError("Edges must have the shape [2, edges]: a row of sources and a row of targets.")
@@ -113,19 +208,3 @@ def _checked_ends(edges: Edges, num_nodes: int) -> tuple[np.ndarray, np.ndarray]
                 f"the nodes are numbered 0 to {num_nodes - 1}."
             )
     return ends[0], ends[1]
-
-
-def _checked_types(types: np.ndarray, count: int) -> np.ndarray:
-    types = np.asarray(types)
-    if types.shape != (count,) or not np.array_equal(types, types.astype(np.uint8)):
-        raise InputError(
-            f"Edge types must be one whole number from 0 to 255 for each of the {count:,} edges."
-        )
-    return types.astype(np.uint8, copy=False)
-
-
-def _checked_weights(weights: np.ndarray, count: int) -> np.ndarray:
-    weights = np.asarray(weights, np.float32)
-    if weights.shape != (count,) or not np.isfinite(weights).all():
-        raise InputError(f"Edge weights must be one finite number for each of the {count:,} edges.")
-    return weights

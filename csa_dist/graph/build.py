@@ -1,34 +1,34 @@
 """Plain arrays in, a checked `Graph` out. Every importer ends here."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xxhash
 
 from csa_dist.errors import InputError
-from csa_dist.graph.adjacency import Edges, build_adjacency
+from csa_dist.graph.adjacency import Edges
 from csa_dist.graph.classes import numbered_like, plain_numbers, without_idle_classes
+from csa_dist.graph.derivation import Derivation
+from csa_dist.graph.edges.listing import COUNT, DIRECTION, Listing, listing_of
+from csa_dist.graph.feature_table import SparseTable, checked_features, in_float16
+from csa_dist.graph.fingerprint import fingerprinted
 from csa_dist.graph.graph import Graph, GraphInfo, Part
 from csa_dist.graph.leaks import refuse_copies
+from csa_dist.graph.row_space import NodeType, RowSpace
+from csa_dist.graph.snapshots import build_snapshots
 from csa_dist.graph.splits import PART_NAMES, hold_out_validation, stratified_split
 from csa_dist.graph.statistics import edge_homophily
-from csa_dist.graph.structure import structural_features
-from csa_dist.import_paths import is_import_path
 from csa_dist.quoting import quoted
-from csa_dist.tasks import Task, task_class, usual_task
+from csa_dist.tasks import Regression, Task, task_class, usual_task
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MAX_NODES = 2**31 - 1
-
 
 def build_graph(
-    edges: Edges,
-    features: np.ndarray | None,
+    edges: Edges | Listing,
+    features: Any,
     labels: np.ndarray,
     splits: np.ndarray | None = None,
     *,
@@ -38,7 +38,11 @@ def build_graph(
     directed: bool = False,
     edge_types: np.ndarray | None = None,
     edge_weights: np.ndarray | None = None,
+    edge_attr: np.ndarray | None = None,
     ids: "pa.Array | None" = None,
+    node_type: str = "node",
+    other_types: Sequence[NodeType] = (),
+    periods: np.ndarray | None = None,
     encoding: dict[str, Any] | None = None,
     notes: Sequence[str] = (),
     seed: int = 0,
@@ -50,100 +54,140 @@ def build_graph(
 
     Args:
         edges: [2, edges] node numbers: sources, then targets. Inverses are added unless `directed`.
-        features: [nodes, features], or None to derive some from the structure.
-        labels: [nodes] class numbers, or [nodes, classes] of 0 and 1. -1, -100 or NaN is unlabelled.
+        features: [nodes, features], as an array or a SciPy matrix; or None to derive some from the structure.
+        labels: [nodes] class numbers, [nodes, classes] of 0 and 1, or amounts of either shape. NaN is
+            unlabelled, and so are -1 and -100 among classes.
         splits: [splits, nodes] or [nodes] of `Part`, or None for a seeded, stratified 60/20/20 split.
             One with no validation nodes gets some of its training nodes.
         classes: The label that each class number stands for; by default, the number. A class whose
             nodes are in no split is left out, so the graph's `info.classes` may be fewer.
-        task: The kind of target, or the import path of a `Task`. By default it follows from `labels`.
+        task: The kind of target, "classification" for any kind of classes, or the import path of a `Task`.
+            By default it follows from `labels`.
+        edge_types, edge_weights, edge_attr: For each edge, a whole number, a number and a row of numbers.
+        other_types: Nodes with no labels, which `edges` numbers after those of `node_type`, type by type.
+        periods: For a split by time, each node's first snapshot: 0, 1 or 2. `edges` is then a `Listing`
+            with periods of its own, and the nodes are stored in order of period.
         seed: For drawing a split, or validation nodes.
         feature_columns: For each feature, the column of a table that it came from, for messages.
         for_training: False takes the classes and splits as they are, for a graph to predict on.
-        like: For a graph to predict on whose labels are bare numbers, the training graph. It settles the
-            task, the classes and the direction.
+        like: For a graph to predict on, the training graph. It settles the task, the classes, the direction
+            and what is derived from the edges.
     """
     notes, labels = list(notes), np.asarray(labels)
-    features = None if features is None else _checked_features(features)
-    num_nodes = len(labels)
-    if features is not None and len(features) != num_nodes:
-        raise InputError(f"There are {len(features):,} rows of features but {num_nodes:,} of labels.")
-    if not 0 < num_nodes <= MAX_NODES:
-        raise InputError(f"A graph needs from 1 to {MAX_NODES:,} nodes, and this one has {num_nodes:,}.")
-    splits = None if splits is None else _checked_splits(splits, num_nodes)
+    types = [_checked_type(each) for each in (NodeType(node_type, len(labels), features, ids), *other_types)]
+    space, features = RowSpace(types, periods), types[0].features
+    splits = None if splits is None else _checked_splits(splits, len(labels))
 
     if like:
-        labels, classes, task, directed = (
-            numbered_like(labels, like, notes),
-            like.classes,
-            like.task,
-            like.directed,
-        )
-    elif classes is None and task is None:
-        labels, classes = plain_numbers(labels, splits, notes)
+        labels = labels if classes else numbered_like(labels, like, notes)
+        classes, task, directed = like.classes, like.task, like.directed
+    elif classes is None and task in (None, "classification"):
+        labels, classes, task = plain_numbers(labels, splits, task, notes)
+    task = None if task == "classification" else task
     kind, labels = (task_class(task) if task else usual_task(labels)).read(labels, classes)
-    if splits is None:
-        splits = stratified_split(labels, seed, task=kind)[None]
-        notes.append(f"No split was given: drew a stratified 60/20/20 one with seed {seed}.")
-    if (unusable := splits.any(0) & ~kind.known(labels)).any():
-        splits[:, unusable] = Part.UNUSED
-        notes.append(f"Left {np.count_nonzero(unusable):,} node(s) out of the splits, as they have no label.")
+    splits = _usable_splits(splits, labels, kind, seed, notes)
     if for_training:  # also with `like`, so that the training data gives the training graph again
         notes += hold_out_validation(splits, labels, kind, seed)
     if for_training and not like:
         _refuse_empty_training(splits)
         kind, labels = without_idle_classes(kind, labels, splits, classes is not None, notes)
-        notes += _scarce_classes(labels, splits[0], kind)
+        notes += () if isinstance(kind, Regression) else _scarce_classes(labels, splits[0], kind)
         if features is not None:
             refuse_copies(features, labels, np.flatnonzero(splits.any(0)), feature_columns)
 
-    adjacency = build_adjacency(edges, num_nodes, directed, edge_types, edge_weights)
-    if adjacency.self_loops or adjacency.repeats:
-        notes.append(
-            f"Dropped {adjacency.self_loops:,} self loop(s) and {adjacency.repeats:,} repeated edge(s)."
-        )
-    if features is None:
-        features = structural_features(adjacency.offsets, adjacency.neighbours)
-        notes.append(f"There are no features: derived {features.shape[1]} from the graph's structure.")
-
+    if not isinstance(edges, Listing):
+        edges = listing_of(edges, space.size, edge_types, edge_weights, edge_attr)
+    (*earlier, latest), how = build_snapshots(
+        space, edges, directed, like.derivation if like else None, notes
+    )
+    labels, splits = (
+        space.spread(labels, kind.missing),
+        np.stack([space.spread(split, 0) for split in splits]),
+    )
     info = GraphInfo(
         name=name,
         task=_stored_name(task or kind.name, kind),
         classes=kind.names,
         directed=directed,
         encoding=encoding,
-        num_nodes=num_nodes,
-        num_edges=len(adjacency.neighbours),
-        num_features=features.shape[1],
+        derivation=how,
+        num_nodes=space.size,
+        num_edges=latest.num_edges,
+        num_features=latest.table.shape[1],
+        is_sparse=isinstance(latest.table, SparseTable),
+        **_edge_facts(edges, how, directed),
+        **(_type_facts(types) if other_types else {}),
+        snapshot_nodes=[snapshot.num_present for snapshot in earlier],
         split_sizes=[tuple(np.count_nonzero(split == part) for part in PART_NAMES) for split in splits],
-        num_isolated=np.count_nonzero(np.diff(adjacency.offsets) == 0),
+        num_isolated=np.count_nonzero(np.diff(latest.offsets) == 0),
         class_sizes=kind.sizes(labels).tolist(),
-        homophily=edge_homophily(adjacency.offsets, adjacency.neighbours, kind.groups(labels)),
+        homophily=edge_homophily(latest.offsets, latest.neighbours, kind.groups(labels)),
         notes=notes,
     )
     graph = Graph(
-        info,
-        adjacency.offsets,
-        adjacency.neighbours,
-        features,
-        labels,
-        splits,
-        adjacency.types,
-        adjacency.weights,
-        ids,
+        **latest.changing(),
+        info=info,
+        labels=labels,
+        splits=splits,
+        node_types=space.node_types if other_types else None,
+        ids=space.ids,
+        earlier=tuple(earlier),
     )
-    return replace(graph, info=info.model_copy(update={"fingerprint": fingerprint(graph)}))
+    if like and like.float16:
+        return with_float16(graph)
+    is_as_given = isinstance(features, np.ndarray) and features.shape == graph.table.shape and not earlier
+    return fingerprinted(graph, features if is_as_given else None)
 
 
-def fingerprint(graph: Graph) -> str:
-    """A hash of all that training reads: the arrays and the classes, but not the graph's name or ids."""
-    digest = xxhash.xxh3_128(json.dumps(graph.info.classes).encode())
-    if is_import_path(graph.info.task):  # the arrays tell the packaged tasks apart
-        digest.update(graph.info.task.encode())
-    for name, array in graph.arrays().items():
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).data)
-    return digest.hexdigest()
+def with_float16(graph: Graph) -> Graph:
+    """With node features in half the room."""
+    graph = graph.with_each_snapshot(lambda each: replace(each, table=in_float16(each.table)))
+    return fingerprinted(replace(graph, info=graph.info.model_copy(update={"float16": True})))
+
+
+def _checked_type(kind: NodeType) -> NodeType:
+    features = None if kind.features is None else checked_features(kind.features)
+    if features is not None and features.shape[0] != kind.size:
+        raise InputError(
+            f"There are {features.shape[0]:,} rows of features but {kind.size:,} of labels or nodes."
+        )
+    return replace(kind, features=features)
+
+
+def _edge_facts(listing: Listing, how: Derivation, directed: bool) -> dict[str, Any]:
+    featured = {name.rpartition(": ")[0] for name in how.edge_scales}
+    columns = [column for column in listing.all_columns if column.name in featured]
+    derived = [COUNT] * how.counts + [DIRECTION] * bool(how.oriented and not directed)
+    is_numbered = listing.relation is None or list(listing.relations) == [
+        *map(str, range(len(listing.relations)))
+    ]
+    return {
+        "num_edge_features": len(how.edge_scales),
+        "edge_columns": [column.name for column in columns] + derived * bool(featured),
+        "named_edge_columns": [column.name for column in columns if column.is_named],
+        "edge_types": [] if is_numbered else list(listing.relations),
+    }
+
+
+def _type_facts(types: list[NodeType]) -> dict[str, Any]:
+    return {
+        "node_types": [kind.name for kind in types],
+        "node_type_sizes": [kind.size for kind in types],
+        "target_type": types[0].name,
+        "integer_ids": [kind.name for kind in types if kind.ids is None or kind.ids.type == "int64"],
+    }
+
+
+def _usable_splits(
+    splits: np.ndarray | None, labels: np.ndarray, task: Task, seed: int, notes: list[str]
+) -> np.ndarray:
+    if splits is None:
+        splits = stratified_split(labels, seed, task=task)[None]
+        notes.append(f"No split was given: drew a stratified 60/20/20 one with seed {seed}.")
+    if (unusable := splits.any(0) & ~task.known(labels)).any():
+        splits[:, unusable] = Part.UNUSED
+        notes.append(f"Left {np.count_nonzero(unusable):,} node(s) out of the splits, as they have no label.")
+    return splits
 
 
 def _scarce_classes(labels: np.ndarray, split: np.ndarray, task: Task) -> Iterator[str]:
@@ -154,23 +198,6 @@ def _scarce_classes(labels: np.ndarray, split: np.ndarray, task: Task) -> Iterat
     ):
         if scarce.any():
             yield f"{scarce.sum():,} class(es) {problem}: {quoted(names[c] for c in np.flatnonzero(scarce))}."
-
-
-def _checked_features(features: np.ndarray) -> np.ndarray:
-    features = np.asarray(features)
-    if features.ndim == 1:
-        features = features[:, None]
-    if features.ndim != 2 or not features.size or features.dtype.kind not in "biuf":
-        raise InputError(f"Features must be numbers of shape [nodes, features], not {features.shape}.")
-    with np.errstate(over="ignore"):
-        features = np.ascontiguousarray(features, np.float32)
-    if not np.isfinite([features.min(), features.max()]).all():
-        broken = np.flatnonzero(~np.isfinite(features).all(1))
-        raise InputError(
-            f"The features of {len(broken):,} node(s) hold NaN or infinity, first in row {broken[0] + 1:,} "
-            f"(node {broken[0]}). Fill or remove those values."
-        )
-    return features
 
 
 def _stored_name(name: str, task: Task) -> str:

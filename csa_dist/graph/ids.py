@@ -13,10 +13,19 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def node_ids(graph: Graph) -> "pa.Array":
-    """Each node's id as the user wrote it, or its row number where the source has no ids."""
-    import pyarrow as pa
+def node_ids(graph: Graph, node_type: str | None = None) -> "pa.Array":
+    """Each node's id as the user wrote it, or its row number where the source has no ids.
 
+    Ids belong to their type, so two types may share one. With `node_type`, the other types' rows are null.
+    """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if node_type is not None:
+        if node_type not in (types := graph.info.node_types):
+            raise InputError(f"The graph has no type of node {node_type!r}. It has {quoted(types) or 'one'}.")
+        ids = pc.if_else(graph.node_types == types.index(node_type), graph.ids, None)
+        return ids.cast(pa.int64()) if node_type in graph.info.integer_ids else ids
     if graph.ids is not None:
         return graph.ids
     rows = np.arange(graph.num_nodes, dtype=np.int64)
@@ -24,14 +33,16 @@ def node_ids(graph: Graph) -> "pa.Array":
 
 
 def find_rows(
-    graph: Graph, ids: "Sequence[str | int] | np.ndarray | pa.Array | pa.ChunkedArray"
+    graph: Graph,
+    ids: "Sequence[str | int] | np.ndarray | pa.Array | pa.ChunkedArray",
+    node_type: str | None = None,
 ) -> np.ndarray:
-    """The int32 row of each id, in the order given. All must be in the graph."""
+    """The int32 row of each id, in the order given. All must be of `node_type`, by default the labelled."""
     import pyarrow as pa
 
     if not isinstance(ids, pa.Array | pa.ChunkedArray):
         ids = pa.array([str(one) for one in ids], pa.large_string())
-    rows = rows_of(ids, node_ids(graph))
+    rows = rows_of(ids, node_ids(graph, node_type or graph.info.target_type))
     if len(unknown := ids.filter(rows < 0)):
         examples = quoted(unknown[:6].to_pylist())
         raise InputError(

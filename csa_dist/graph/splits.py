@@ -12,11 +12,6 @@ PART_NAMES = {Part.TRAIN: "training", Part.VALID: "validation", Part.TEST: "test
 DEFAULT_SHARES = (0.6, 0.2, 0.2)
 
 
-def labelled_nodes(labels: np.ndarray) -> np.ndarray:
-    """A mask of the nodes that have a label."""
-    return usual_task(labels).known(labels)
-
-
 def split_from_nodes(num_nodes: int, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> np.ndarray:
     """One split from three lists of node numbers, which must not overlap."""
     split = np.zeros(num_nodes, np.uint8)

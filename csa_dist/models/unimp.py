@@ -72,7 +72,7 @@ class Unimp(MultiheadModel):
         super().__init__(config, shape)
         self.norm = nn.LayerNorm(shape.features)
         self.label_embedding = (
-            nn.Parameter(torch.randn(shape.classes, shape.features)) if config.label_share else None
+            nn.Parameter(torch.randn(shape.task.shown_width, shape.features)) if config.label_share else None
         )
 
     def embed(self, rows: NodeRows, draws: Draws | None) -> Tensor:

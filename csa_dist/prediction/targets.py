@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from csa_dist.errors import InputError, suggest
 from csa_dist.graph import Graph, Part, find_rows, node_ids
-from csa_dist.graph.splits import labelled_nodes
 from csa_dist.graph.tables.description import description_of
 from csa_dist.graph.tables.files import open_tables, read_whole
 from csa_dist.graph.tables.header import Clues
 from csa_dist.graph.tables.names import is_unnamed, match_column
 from csa_dist.graph.tables.nodes import comparable_ids
 from csa_dist.quoting import quoted
+from csa_dist.tasks import task_class
 
 PART_NAMES = {Part.TRAIN: "train", Part.VALID: "validation", Part.TEST: "test"}
 PARTS = {name: part for part, name in PART_NAMES.items()} | {"valid": Part.VALID, "val": Part.VALID}
@@ -31,7 +31,7 @@ def choose_targets(graph: Graph, split: int, nodes: Any, ids: Any, part: str | N
     if part is not None:
         return _rows_in_part(graph, split, part.strip().lower())
     if ids is None:
-        return np.arange(graph.num_nodes, dtype=np.int32)
+        return graph.target_nodes()
     ids = [ids] if isinstance(ids, str | int | np.integer) else ids
     if not len(ids):
         raise InputError("The list of ids is empty. Leave it out to predict all nodes.")
@@ -40,7 +40,8 @@ def choose_targets(graph: Graph, split: int, nodes: Any, ids: Any, part: str | N
 
 def _rows_in_part(graph: Graph, split: int, part: str) -> np.ndarray:
     if part in UNLABELLED:
-        rows = np.flatnonzero(~labelled_nodes(graph.labels)).astype(np.int32)
+        rows = graph.target_nodes()
+        rows = rows[~task_class(graph.info.task).known(graph.labels[rows])]
     elif part in PARTS:
         rows = graph.nodes_in(PARTS[part], split)
     else:
@@ -55,7 +56,9 @@ def _rows_in_table(graph: Graph, source: Any) -> np.ndarray:
     if isinstance(source, Sequence | np.ndarray) and not isinstance(source, str | PathLike):
         raise InputError("`nodes` takes a file or a table. Give a list of ids as `ids`.")
     names = [description.labelled.id, "id"] if (description := description_of(graph.info)) else ["id"]
-    [sheets] = open_tables([source], "id", Clues([[name] for name in names], node_ids(graph)))
+    [sheets] = open_tables(
+        [source], "id", Clues([[name] for name in names], node_ids(graph, graph.info.target_type))
+    )
     first = sheets[0]
     columns = [name for name in first.columns if not is_unnamed(name)] or first.columns[:1]
     column = next(filter(None, (match_column(name, first.columns) for name in names)), None)

@@ -8,6 +8,7 @@ from csa_dist.tasks.base import Columns, Metric, Task
 from csa_dist.tasks.binary import Binary
 from csa_dist.tasks.multiclass import Multiclass
 from csa_dist.tasks.multilabel import Multilabel
+from csa_dist.tasks.regression import Regression
 
 __all__ = [
     "TASKS",
@@ -16,12 +17,13 @@ __all__ = [
     "Metric",
     "Multiclass",
     "Multilabel",
+    "Regression",
     "Task",
     "task_class",
     "usual_task",
 ]
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Binary, Multiclass, Multilabel)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Binary, Multiclass, Multilabel, Regression)}
 
 
 def task_class(name: str) -> type[Task]:

@@ -78,6 +78,11 @@ class Task(BaseModel, ABC):
         """Of the model's output."""
         return len(self.names)
 
+    @property
+    def shown_width(self) -> int:
+        """How many rows `embedded` needs in its table."""
+        return self.width
+
     def fitted(self, training_targets: np.ndarray) -> "Task":
         """The task with whatever it needs to know of the training nodes' targets."""
         return self
@@ -94,7 +99,7 @@ class Task(BaseModel, ABC):
         return self.loss(0 * outputs, targets, None) - self.loss(outputs, targets, None)
 
     def embedded(self, targets: "Tensor", table: "Tensor") -> "Tensor":
-        """Targets as input, through a learned [width, channels] table. A missing one gives zeros."""
+        """Targets as input, through a learned [shown_width, channels] table. A missing one gives zeros."""
         raise InputError(f"model.label_share cannot show the targets of the task {self.name}.")
 
     # Predicting

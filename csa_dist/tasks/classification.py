@@ -75,9 +75,7 @@ def whole_labels(values: np.ndarray, highest: int) -> np.ndarray:
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), UNLABELLED, values)
         if (values != np.floor(values)).any():
-            raise InputError(
-                "Labels must be whole class numbers: csa-dist classifies, and does no regression."
-            )
+            raise InputError("Labels must be whole class numbers: for amounts, the task is regression.")
     if len(outside := values[(values < UNLABELLED) | (values > highest)]):
         raise InputError(f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none.")
     return values

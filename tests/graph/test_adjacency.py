@@ -36,16 +36,14 @@ def test_matches_a_dictionary_of_edges(edges, directed, typed):
 
 
 @pytest.mark.parametrize(
-    ("edges", "extra", "message"),
+    ("edges", "message"),
     [
-        ([[0, 1], [1, 3]], {}, "Edge 2 names node 3, which is out of range"),
-        ([[-1], [1]], {}, "names node -1"),
-        ([[0.5], [1.0]], {}, "whole node numbers"),
-        ([[0, 1], [1, 2], [2, 0]], {}, r"shape \[2, edges\]"),
-        ([[0], [1]], {"types": [256]}, "from 0 to 255"),
-        ([[0], [1]], {"weights": [np.nan]}, "finite"),
+        ([[0, 1], [1, 3]], "Edge 2 names node 3, which is out of range"),
+        ([[-1], [1]], "names node -1"),
+        ([[0.5], [1.0]], "whole node numbers"),
+        ([[0, 1], [1, 2], [2, 0]], r"shape \[2, edges\]"),
     ],
 )
-def test_refuses(edges, extra, message):
+def test_refuses(edges, message):
     with pytest.raises(InputError, match=message):
-        build_adjacency(np.array(edges), 3, False, **extra)
+        build_adjacency(np.array(edges), 3, False)

@@ -35,7 +35,7 @@ def test_the_fingerprint_follows_the_graph_and_not_its_listing():
         {"labels": np.array([0, 0, 2, 1])},
         {"splits": np.array([1, 1, 3, 2])},
         {"classes": ["a", "b", "c"]},
-        {"edge_weights": np.ones(3)},
+        {"edge_weights": np.arange(3)},
     ]
     assert len({build(**change).info.fingerprint for change in changes}) == len(changes)
 
@@ -80,7 +80,11 @@ def test_structural_features_tell_ends_from_middles():
         ({"features": np.array([0, 1, np.nan, 2])}, "NaN or infinity, first in row 3"),
         ({"features": np.array([0, 1, 1e300, 2])}, "NaN or infinity"),
         ({"features": np.ones((3, 2))}, "3 rows of features but 4 of labels"),
-        ({"labels": np.array([0, 0.5, 1, 1])}, "whole class numbers"),
+        ({"labels": np.array([0, 0.5, 1, 1]), "task": "classification"}, "whole class numbers"),
+        ({"labels": np.full(4, 0.5)}, "does not vary"),
+        ({"labels": np.array([0, 0.5, np.inf, 1]), "task": "regression"}, "row 3 is infinite"),
+        ({"edge_types": [256, 0, 0]}, "from 0 to 255"),
+        ({"edge_weights": [1, 2]}, "edge_weight must hold a number"),
         ({"labels": np.array([0, -2, 1, 1])}, "label -2 is out of range"),
         ({"labels": np.array([0, 10**12, 1, 1])}, "out of range"),
         ({"labels": np.zeros(4)}, "same class"),

@@ -82,7 +82,7 @@ def test_a_few_nodes_need_only_their_neighbourhoods(name):
         reached = np.unique(np.concatenate([reached, *around]))
     features = np.full_like(graph.features, np.nan)
     features[reached] = graph.features[reached]
-    few = Predictor(model, data_of(replace(graph, features=features)), targets, Group(), {1})
+    few = Predictor(model, data_of(replace(graph, table=features)), targets, Group(), {1})
     everyone = Predictor(model, data_of(graph), np.arange(graph.num_nodes), Group(), set())
     np.testing.assert_allclose(few.estimates(targets), everyone.estimates(targets), atol=1e-5)
     assert max(len(table) for table in few._rows[1].values()) < len(reached) < graph.num_nodes / 10

@@ -9,8 +9,9 @@ import pyarrow as pa
 from pyarrow import csv
 
 from csa_dist.errors import InputError
-from csa_dist.graph.build import MAX_NODES, build_graph
+from csa_dist.graph.build import build_graph
 from csa_dist.graph.graph import Graph, GraphInfo
+from csa_dist.graph.row_space import MAX_NODES
 from csa_dist.graph.splits import split_from_nodes
 from csa_dist.quoting import quoted
 

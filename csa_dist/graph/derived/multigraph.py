@@ -7,6 +7,7 @@ the weight that it has under even attention: w / n^2, among the n edges of its r
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import xxhash
@@ -38,6 +39,11 @@ def check_size(nodes: int, stored_edges: int) -> None:
 def structural_multigraph(graph: Graph, relations: int) -> Graph:
     """The graph with `relations` structural relations added. They are built once for each machine."""
     check_size(graph.num_nodes, graph.num_edges)
+    if graph.earlier:
+        return graph.with_each_snapshot(lambda each: structural_multigraph(each, relations))
+    if later := graph.num_nodes - graph.num_present:  # nodes that are yet to come stay isolated
+        graph = structural_multigraph(replace(graph, offsets=graph.offsets[:-later]), relations)
+        return replace(graph, offsets=np.pad(graph.offsets, (0, later), "edge"))
     edges = (xxhash.xxh3_128_hexdigest(array.data) for array in (graph.offsets, graph.neighbours))
     entry = cache_home() / "multigraphs" / key_of(VERSION, relations, *edges)
     with locked(entry):
@@ -69,7 +75,7 @@ def build_multigraph(graph: Graph, relations: int) -> Adjacency:
         weights.append(_normalised(np.tile(distance[joined], 2), edges[-1][0], nodes))
     types = np.repeat(np.arange(relations + 1, dtype=np.uint8), list(map(len, weights)))
     even = [w / np.bincount(targets)[targets] ** 2 for w, (_, targets) in zip(weights, edges, strict=True)]
-    return build_adjacency(np.hstack(edges), nodes, True, types, np.concatenate(even))
+    return build_adjacency(np.hstack(edges), nodes, True, types, np.concatenate(even, dtype=np.float32))
 
 
 def candidates(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

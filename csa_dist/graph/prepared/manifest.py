@@ -1,22 +1,22 @@
 """The file that makes a folder a prepared graph. It is written last, so it names only whole files."""
 
 import json
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
 from csa_dist.errors import InputError
-from csa_dist.graph.graph import GraphInfo
+from csa_dist.graph.graph import ARRAYS, SNAPSHOTS, SPARSE_PARTS, GraphInfo
 from csa_dist.storage import Folder, Location
 
 MANIFEST = "manifest.json"
 FORMAT = "csa-dist-graph"
-VERSION = 1
+VERSION = 2
+"""Format 1 is the same without sparse features, edge features, types of node and snapshots."""
 
-FieldName = Literal[
-    "offsets", "neighbours", "features", "labels", "splits", "edge_types", "edge_weights", "ids"
-]
-FILE_PATTERN = rf"^({'|'.join(get_args(FieldName))})-[0-9a-f]{{16}}\.(npy|arrow)$"
+_FIELD = rf"({'|'.join(SNAPSHOTS)})?(ids|features|feature_({'|'.join(SPARSE_PARTS)})|{'|'.join(ARRAYS)})"
+FieldName = Annotated[str, Field(pattern=f"^{_FIELD}$")]
+FILE_PATTERN = rf"^{_FIELD}-[0-9a-f]{{16}}\.(npy|arrow)$"
 """Files are named by their content, so a new graph never overwrites one that a run has mapped."""
 
 
@@ -46,10 +46,10 @@ def read_manifest(folder: Folder) -> Manifest:
         raise InputError(f"Cannot read {folder}: {error}") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{folder} is not a prepared graph: its {MANIFEST} is another program's.")
-    if content.get("version") != VERSION:
+    if content.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{folder} is in graph format {content.get('version')}, "
-            f"and this csa-dist reads format {VERSION}. "
+            f"and this csa-dist reads up to format {VERSION}. "
             "Upgrade csa-dist, or prepare the graph again."
         )
     try:

@@ -10,7 +10,8 @@ import numpy as np
 
 from csa_dist.errors import InputError, RunError
 from csa_dist.graph.cache import drafted, explaining_full_disk, file_states, key_of, locked
-from csa_dist.graph.graph import Graph, Part
+from csa_dist.graph.feature_table import SparseTable
+from csa_dist.graph.graph import SNAPSHOTS, SPARSE_PARTS, Graph, GraphInfo, Part, Snapshot
 from csa_dist.graph.prepared.manifest import MANIFEST, Manifest, StoredFile, damaged, read_manifest
 from csa_dist.storage import Folder, Location, cache_home
 
@@ -81,7 +82,7 @@ def _open_local(path: Path, manifest: Manifest, origin: Folder) -> Graph:
     try:
         graph = _map(path, manifest)
         sound = _is_sound(graph)
-    except (ValueError, TypeError, EOFError):
+    except (ValueError, TypeError, LookupError, EOFError):
         sound = False
     if not sound:
         raise damaged(origin, f"its arrays disagree with each other or with {MANIFEST}")
@@ -102,28 +103,76 @@ def _map(path: Path, manifest: Manifest) -> Graph:
         else:
             # A plain view, because np.memmap makes every indexing several times dearer.
             fields[field] = np.asarray(np.load(path / file.name, mmap_mode="r"))
-    return Graph(manifest.info, **fields)
+    info = manifest.info
+    earlier = [
+        Snapshot(
+            **_with_table(
+                {n.removeprefix(prefix): fields.pop(n) for n in [*fields] if n.startswith(prefix)}, info
+            ),
+            present=present,
+        )
+        for prefix, present in zip(SNAPSHOTS, info.snapshot_nodes, strict=False)
+    ]
+    return Graph(**_with_table(fields, info), info=info, earlier=tuple(earlier))
+
+
+def _with_table(fields: dict[str, Any], info: GraphInfo) -> dict[str, Any]:
+    if info.is_sparse:
+        parts = {part: fields.pop(f"feature_{part}") for part in SPARSE_PARTS}
+        fields["features"] = SparseTable(**parts, width=info.num_features)
+    fields["table"] = fields.pop("features")
+    return fields
 
 
 def _is_sound(graph: Graph) -> bool:
     """Checksums cover the files but not the manifest, nor a graph that was saved without being checked."""
     info, task = graph.info, graph.info.kind()
-    nodes, edges = info.num_nodes, info.num_edges
+    return bool(
+        all(
+            _has_sound_arrays(graph.seen_by(part))
+            for part in (Part.TEST, *SNAPSHOTS.values())[: 1 + len(graph.earlier)]
+        )
+        and len(info.snapshot_nodes) in (0, len(SNAPSHOTS))
+        and (graph.ids is None or len(graph.ids) == info.num_nodes)
+        and (task is None or task.holds(graph.labels))
+        and graph.splits.max(initial=0) <= Part.TEST
+        and (
+            graph.node_types is None
+            or (graph.node_types.max() < len(info.node_types) and info.target_type in info.node_types)
+        )
+    )
+
+
+def _has_sound_arrays(graph: Graph) -> bool:
+    info, table = graph.info, graph.table
+    nodes, edges, precision = info.num_nodes, info.num_edges, np.float16 if info.float16 else np.float32
+    nonzeros = len(table.columns) if isinstance(table, SparseTable) else 0
     layout = {
         "offsets": (np.int64, (nodes + 1,)),
         "neighbours": (np.int32, (edges,)),
-        "features": (np.float32, (nodes, info.num_features)),
+        "features": (precision, (nodes, info.num_features)),
+        "feature_offsets": (np.int64, (nodes + 1,)),
+        "feature_columns": (np.int32, (nonzeros,)),
+        "feature_values": (precision, (nonzeros,)),
         "labels": (graph.labels.dtype, (nodes, *graph.labels.shape[1:])),
         "splits": (np.uint8, (len(info.split_sizes), nodes)),
         "edge_types": (np.uint8, (edges,)),
         "edge_weights": (np.float32, (edges,)),
+        "edge_features": (np.float16, (edges, info.num_edge_features)),
+        "node_types": (np.uint8, (nodes,)),
     }
-    return bool(
-        all((a.dtype, a.shape) == layout[name] and a.flags.c_contiguous for name, a in graph.arrays().items())
-        and (graph.ids is None or len(graph.ids) == nodes)
-        and (graph.offsets[0], graph.offsets[-1]) == (0, edges)
-        and (np.diff(graph.offsets) >= 0).all()
-        and graph.neighbours.view(np.uint32).max(initial=0) < nodes
-        and (task is None or task.holds(graph.labels))
-        and graph.splits.max(initial=0) <= Part.TEST
+    return (
+        all(
+            (a.dtype, a.shape) == layout[n] and a.flags.c_contiguous
+            for n, a in Snapshot.arrays(graph).items()
+        )
+        and (graph.edge_features is not None or not info.num_edge_features)
+        and 0 <= graph.num_present <= nodes
+        and _are_lists(graph.offsets, graph.neighbours, nodes)
+        and (not isinstance(table, SparseTable) or _are_lists(table.offsets, table.columns, table.width))
     )
+
+
+def _are_lists(offsets: np.ndarray, items: np.ndarray, limit: int) -> bool:
+    is_divided = (offsets[0], offsets[-1]) == (0, len(items)) and (np.diff(offsets) >= 0).all()
+    return bool(is_divided and items.view(np.uint32).max(initial=0) < limit)

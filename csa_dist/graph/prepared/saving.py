@@ -87,7 +87,7 @@ def _is_ours(folder: Folder, name: str) -> bool:
 
 
 def _identity(manifest: Manifest) -> tuple[object, ...]:
-    return manifest.files, manifest.info.fingerprint, manifest.info.encoding
+    return manifest.files.get("ids"), manifest.info.fingerprint, manifest.info.encoding
 
 
 def _serialised(graph: Graph) -> Iterator[tuple[str, list[memoryview]]]:

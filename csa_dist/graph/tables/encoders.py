@@ -7,12 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
+from csa_dist.graph.scaling import CLIP, Scale, fit_scale
 from csa_dist.graph.tables.cells import Style
 from csa_dist.graph.tables.drift import Profile
 
-CLIP = 10.0
-"""Scaled numbers stay within this many deviations, however far out a newer graph's are."""
-HEAVY_TAIL_KURTOSIS = 10.0
 MAX_CATEGORIES = 100
 
 
@@ -24,37 +22,21 @@ class Column(BaseModel):
     profile: Profile = Profile()
 
 
-class Number(Column):
-    """(x - mean) / deviation, after asinh((x - centre) / unit) if the column has a heavy tail."""
-
+class Number(Column, Scale):
     kind: Literal["number"] = "number"
-    centre: float = 0.0
-    unit: float | None = None
-    mean: float = 0.0
-    deviation: float = 1.0
     fill: float = 0.0
     flags_empty: bool = False
 
     @classmethod
     def fit(cls, column: str, values: np.ndarray, style: Style) -> "Number | None":
         """None if every node has the same value."""
-        finite = np.isfinite(values)
-        known = values if finite.all() else values[finite]
-        encoder = cls(column=column, style=style, flags_empty=len(known) < len(values))
-        if not len(known):
+        finite, scale = np.isfinite(values), fit_scale(values)
+        if not scale and finite.any() and not finite.all():
+            scale = Scale(mean=float(values[finite][0]))
+        elif not scale:
             return None
-        low, high = known.min(), known.max()
-        if low == high:
-            return encoder.model_copy(update={"mean": float(low)}) if encoder.flags_empty else None
-        if (low, high) == (0, 1) and not ((known > 0) & (known < 1)).any():
-            return encoder.model_copy(update={"fill": float(known.mean())})
-        mean, deviation, kurtosis = _moments(known)
-        if kurtosis > HEAVY_TAIL_KURTOSIS:
-            encoder.centre = float(np.median(known))
-            encoder.unit = float(np.median(np.abs(known[known != encoder.centre] - encoder.centre)))
-            mean, deviation, _ = _moments(encoder._compressed(known))
-        encoder.mean, encoder.deviation = mean, deviation
-        return encoder
+        fill = float(values[finite].mean()) if scale == Scale() else 0.0
+        return cls(**dict(scale), column=column, style=style, fill=fill, flags_empty=not finite.all())
 
     @property
     def width(self) -> int:
@@ -71,10 +53,7 @@ class Number(Column):
     def encode(self, values: np.ndarray, out: np.ndarray) -> int:
         """Fill `out`, which is zeros. Returns how many cells were imputed."""
         empty = ~np.isfinite(values)
-        with np.errstate(over="ignore"):
-            scaled = (self._compressed(values) - self.mean) / self.deviation
-        scaled[empty] = self.fill
-        out[:, 0] = np.clip(scaled, -CLIP, CLIP, out=scaled)
+        out[:, 0] = self.scaled(values, self.fill)
         if self.flags_empty:
             out[:, 1] = empty
         return int(np.count_nonzero(empty))
@@ -82,12 +61,6 @@ class Number(Column):
     def measure(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Some rows' cells, as a profile takes them."""
         return values[rows]
-
-    def _compressed(self, values: np.ndarray) -> np.ndarray:
-        if self.unit is None:
-            return values
-        with np.errstate(over="ignore"):
-            return np.arcsinh(np.clip((values - self.centre) / self.unit, -1e300, 1e300))
 
 
 class Embedding(Column):
@@ -173,17 +146,6 @@ class Category(Column):
 
 
 Encoder = Annotated[Number | Embedding | Category, Field(discriminator="kind")]
-
-
-def _moments(values: np.ndarray) -> tuple[float, float, float]:
-    """Mean, deviation and kurtosis, in units of the largest value so that nothing overflows."""
-    size = max(-values.min(), values.max())
-    squares = values / size
-    mean = squares.mean()
-    np.square(np.subtract(squares, mean, out=squares), out=squares)
-    variance = squares.mean()
-    kurtosis = np.square(squares, out=squares).mean() / variance**2
-    return float(mean * size), float(variance**0.5 * size), float(kurtosis)
 
 
 def _row_chunks(values: np.ndarray) -> list[slice]:

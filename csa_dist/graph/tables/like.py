@@ -7,7 +7,6 @@ import numpy as np
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Graph, GraphInfo, Part
 from csa_dist.graph.ids import node_ids, rows_of
-from csa_dist.graph.splits import labelled_nodes
 from csa_dist.graph.tables.description import EDGE, NodeTable, description_of
 from csa_dist.graph.tables.drift import sample_rows
 from csa_dist.graph.tables.features import Encoded, apply_columns
@@ -17,6 +16,7 @@ from csa_dist.graph.tables.nodes import Nodes
 from csa_dist.graph.tables.options import TableOptions
 from csa_dist.graph.tables.user_splits import read_splits
 from csa_dist.quoting import quoted
+from csa_dist.tasks import task_class
 
 SETTLED = ("categorical", "positive", "label_separator", "keep_label_case")
 Reading = tuple[NodeTable, list[Encoded], np.ndarray, np.ndarray | None]
@@ -124,6 +124,7 @@ class Like:
         self, rows: np.ndarray, labels: np.ndarray, own: np.ndarray | None, notes: list[str]
     ) -> np.ndarray:
         """Nodes keep their roles, so that none that the model has learnt from is scored as a test node."""
+        labelled_nodes = task_class(self.info.task).known
         roles, is_new = np.zeros((1, len(rows)), np.uint8), labelled_nodes(labels)
         if self.graph:
             roles = np.where(is_new & (rows >= 0), self.graph.splits[:, rows], Part.UNUSED)

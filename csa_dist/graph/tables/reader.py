@@ -67,6 +67,7 @@ def read_tables(
         seed=options.seed or 0,
         feature_columns=[encoder.column for encoder in described.features for _ in range(encoder.width)],
         for_training=like is None,
+        like=like.info if like else None,
     )
 
 

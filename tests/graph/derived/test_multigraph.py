@@ -10,7 +10,7 @@ from csa_dist.graph import synthetic_graph
 from csa_dist.graph.adjacency import build_adjacency, edge_list
 from csa_dist.graph.derived import multigraph
 from csa_dist.graph.derived.multigraph import build_multigraph, candidates, structural_multigraph
-from csa_dist.training import plan
+from csa_dist.training import checks
 from tests.examples import awkward_graph, tiny_config
 from tests.graph.derived.naive_multigraph import naive_relations
 
@@ -51,7 +51,7 @@ def test_it_is_built_once_for_the_same_edges_and_again_if_damaged(tmp_path, monk
     first = structural_multigraph(GRAPH, 3)
     (file,) = tmp_path.glob("multigraphs/*/*.safetensors")
     content, written = file.read_bytes(), file.stat().st_mtime_ns
-    again = structural_multigraph(replace(GRAPH, features=GRAPH.features + 1), 3)
+    again = structural_multigraph(replace(GRAPH, table=GRAPH.features + 1), 3)
     assert file.stat().st_mtime_ns == written
     assert np.array_equal(again.edge_weights, first.edge_weights)
     for damaged in (content[:-9], content[:-9] + b"x" * 9):
@@ -63,8 +63,8 @@ def test_it_is_built_once_for_the_same_edges_and_again_if_damaged(tmp_path, monk
 
 def test_a_graph_past_the_limit_is_refused_before_any_work():
     with pytest.raises(InputError, match="up to 50,000 nodes"):
-        plan.check(tiny_config("model.name=wrgat"), synthetic_graph(multigraph.MAX_NODES + 1, mean_degree=2))
+        checks.check(tiny_config("model.name=wrgat"), synthetic_graph(multigraph.MAX_NODES + 1, mean_degree=2))
     with pytest.raises(InputError, match="2,000,000 edges"):
-        plan.check(
+        checks.check(
             tiny_config("model.name=wrgat", "data.added_edges=10"), synthetic_graph(20_000, mean_degree=12)
         )

@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from csa_dist.graph import synthetic_graph
+from csa_dist.graph import Part, build_graph, synthetic_graph
 from csa_dist.graph.adjacency import edge_list
 from csa_dist.graph.derived.noise import with_added_edges, with_feature_noise
 from csa_dist.training.loop import Trainer
 from tests.examples import awkward_graph, tiny_config
+from tests.graph.examples import edges_of, timed_graph
 
 GRAPH = synthetic_graph(2000, mean_degree=6)
 
@@ -33,12 +32,30 @@ def test_added_edges_keep_the_old_ones_and_follow_the_seed():
     assert more == {(target, source) for source, target in more if source != target}
 
 
-def test_added_edges_keep_direction_and_weights():
-    graph = awkward_graph(directed=True)
-    graph = replace(graph, edge_weights=np.full(graph.num_edges, 2, np.float32))
+@pytest.mark.parametrize("directed", [False, True])
+def test_added_edges_take_the_features_of_old_ones(directed):
+    random = np.random.default_rng(0)
+    columns = {"edge_weights": random.random(3000), "edge_types": random.integers(3, size=3000)}
+    graph = build_graph(
+        random.integers(2000, size=(2, 3000)), None, GRAPH.labels, directed=directed, **columns
+    )
     noisy = with_added_edges(graph, 1, seed=0)
     assert noisy.num_edges / graph.num_edges == pytest.approx(2, abs=0.06)
-    assert noisy.edge_weights.tolist() == [2] * noisy.info.num_edges
+    old, new = edges_of(graph), edges_of(noisy)
+    assert old.items() <= new.items()
+    old, new = (
+        {(row, directed or each[t, s, kind]) for (s, t, kind), row in each.items()} for each in (old, new)
+    )
+    assert new == old
+
+
+def test_each_snapshot_gets_noise_among_its_own_nodes():
+    graph = timed_graph()
+    noisy = with_added_edges(with_feature_noise(graph, 0.5, seed=0), 0.5, seed=0).seen_by(Part.TRAIN)
+    clean = graph.seen_by(Part.TRAIN)
+    assert noisy.num_edges > clean.num_edges and noisy.neighbours.max() < clean.num_present
+    assert (noisy.features != clean.features).any(1).sum() == clean.num_present / 2
+    assert not noisy.features[clean.num_present :].any()
 
 
 def test_a_run_trains_on_the_noisy_graph():

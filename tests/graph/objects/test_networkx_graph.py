@@ -5,6 +5,7 @@ import pytest
 import csa_dist
 from csa_dist import InputError
 from csa_dist.graph import ensure_prepared, node_ids, open_graph
+from csa_dist.graph.adjacency import edge_list
 
 
 def test_nodes_keep_their_names_and_attributes_become_columns(tmp_path):
@@ -15,9 +16,9 @@ def test_nodes_keep_their_names_and_attributes_become_columns(tmp_path):
     ids = node_ids(graph).to_pylist()
     labels = [graph.info.classes[label] if label >= 0 else None for label in graph.labels]
     assert dict(zip(ids, labels, strict=True)) == dict(club.nodes(data="club"))
-    found = np.zeros((35, 35))
-    found[np.repeat(np.arange(35), np.diff(graph.offsets)), graph.neighbours] = graph.edge_weights
-    assert np.array_equal(found, nx.to_numpy_array(club, ids)) and graph.info.num_features == 3
+    weights = nx.to_numpy_array(club, ids)[*edge_list(graph.offsets, graph.neighbours)]
+    assert np.corrcoef(weights, graph.edge_features[:, 0])[0, 1] == pytest.approx(1)
+    assert graph.num_edges == 2 * club.number_of_edges()
 
 
 @pytest.mark.parametrize(("kind", "edges"), [(nx.Graph, 6), (nx.DiGraph, 3), (nx.MultiDiGraph, 3)])

@@ -70,7 +70,7 @@ def test_every_spelling_gives_the_same_graph(changes):
 
 def test_a_matrixs_values_are_the_weights():
     graph = read_data(ToSparseTensor()(data(edge_weight=torch.tensor([0.5, 3]))), directed=True)
-    assert graph.edge_weights.tolist() == [0.5, 3]
+    assert graph.edge_features.tolist() == [[-1], [1]] and graph.info.named_edge_columns == ["edge_weight"]
 
 
 def test_last_nodes_with_no_edges_count_without_features():

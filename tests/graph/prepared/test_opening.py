@@ -46,7 +46,7 @@ def test_damaged_files_are_refused(small_graph, server, cache, damage, message, 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(version=2), "graph format 2"),
+        (lambda m: m.update(version=3), "graph format 3"),
         (lambda m: m["files"].pop("offsets"), "damaged"),
         (lambda m: m["files"]["labels"].update(name="../labels.npy"), "damaged"),
         (lambda m: m["info"]["classes"].pop(), "disagree"),

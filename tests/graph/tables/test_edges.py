@@ -72,7 +72,7 @@ def test_unknown_nodes_are_refused_or_dropped(read, edges):
 def test_types_and_weights(read):
     graph = read(NODES, "u;v;kind;w / 0;1;pays;0,5 / 0;1;calls;2", edge_type="kind", edge_weight="w")
     assert graph.info.encoding["edges"]["edge"]["edge_types"] == ["calls", "pays"]
-    assert (graph.edge_types.tolist(), graph.edge_weights.tolist()) == ([0, 1, 0, 1], [2, 0.5, 2, 0.5])
+    assert (graph.edge_types.tolist(), graph.edge_features[:, -1].tolist()) == ([0, 1, 0, 1], [1, -1, 1, -1])
 
 
 def test_types_that_are_typed_in_several_ways_are_one(read):

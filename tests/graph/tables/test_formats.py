@@ -71,7 +71,7 @@ def test_a_sheet_is_named_where_several_could_be_the_table(read, assert_clean, t
 def test_matrix_market_counts_from_one(read, tmp_path, form):
     io.mmwrite(tmp_path / "m.mtx", form([[0, 2.5, 0], [4, 0, 0], [0, 0, 0]]))
     graph = read("id,y / 1,p / 2,q / 3,p", tmp_path / "m.mtx", directed=True, edge_weight="weight")
-    assert (pairs(graph), graph.edge_weights.tolist()) == ([(0, 1), (1, 0)], [4, 2.5])
+    assert (pairs(graph), graph.edge_features.tolist()) == ([(0, 1), (1, 0)], [[1], [-1]])
     with pytest.raises(InputError, match="counts from 1"):  # although every end would join
         read("id,y / 0,p / 1,q / 2,p", tmp_path / "m.mtx", drop_unknown_edges=True)
 

@@ -1,0 +1,1 @@
+"""From listed edges with columns to edge features, and to totals for each node."""

@@ -1,0 +1,138 @@
+"""Deciding, on the first snapshot alone, what a listing's edge features hold and how they are scaled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from csa_dist.errors import InputError
+from csa_dist.graph.adjacency import CHUNK, Piece, map_pieces
+from csa_dist.graph.derivation import Derivation
+from csa_dist.graph.edges.listing import EdgeColumn, Listing
+from csa_dist.graph.edges.orientation import Ordering, folded, is_many, is_mirrored, is_oriented
+from csa_dist.graph.edges.totals import Total, Totals
+from csa_dist.graph.scaling import fit_scale
+from csa_dist.quoting import quoted
+
+SAMPLE = 1 << 18
+WIDEST_CODE, NARROWEST_CODE, CODE_CELLS = 16, 6, 1 << 28
+MOST_WORDS, FEWEST_WORDS, SHARE_CELLS = 100, 16, 1 << 26
+"""A column of categories gets fewer features on a large graph, to take about this many cells."""
+
+
+def fit_edges(
+    listing: Listing, node_types: np.ndarray, directed: bool, orders: Sequence[Ordering], notes: list[str]
+) -> Derivation:
+    """`node_types` covers the nodes of the first snapshot."""
+    how = Derivation()
+    if not listing.all_columns and listing.direction is False and listing.count is False:
+        return how
+    chosen, num_nodes = listing.until(0), len(node_types)
+    rows = max(int(np.count_nonzero(chosen)), 1)
+    most_words = int(np.clip(SHARE_CELLS // max(num_nodes, 1), FEWEST_WORDS, MOST_WORDS))
+    columns = [column for column in listing.all_columns if _fit_column(column, chosen, most_words, how)]
+    if constant := [column.name for column in listing.columns if column.name not in how.widths]:
+        notes.append(f"Left out {len(constant)} column(s) with one value for all edges: {quoted(constant)}.")
+    how.code_width = int(np.clip(CODE_CELLS // rows, NARROWEST_CODE, WIDEST_CODE)) if how.words else 0
+
+    sample = chosen.copy()  # of pairs, each with all its rows
+    for start in range(0, len(sample), CHUNK):
+        sources, targets = (end[start : start + CHUNK].astype(np.uint32) for end in listing.ends)
+        sample[start : start + CHUNK] &= (sources + targets) % (rows // SAMPLE | 1) == 0
+    pieces = list(map_pieces(lambda piece: piece, listing.ends, listing.types, sample, max(num_nodes, 1)))
+
+    how.oriented = _oriented(listing, pieces, columns, node_types, () if directed else orders)
+    oriented = np.array([directed or name in how.oriented for name in listing.relations])
+    counts = _gathered(pieces, lambda piece: folded(piece, columns, oriented).counts.ravel())
+    varying = int(np.count_nonzero(counts > counts[counts > 0].min(initial=rows))) // 2
+    is_log = is_many(varying, int(np.count_nonzero(counts)) // 2) or bool(varying and columns)
+    how.counts = is_log if listing.count is None else listing.count
+
+    ends, totals = ends_of_time(listing, chosen), dict[str, list[Total]]()
+    for each in (Totals(piece, listing, how, ends, directed) for piece in pieces):
+        for total in each.of_edges():
+            totals.setdefault(total.name, []).append(total._replace(values=total.values[each.stored]))
+    for name, parts in totals.items():
+        if scale := fit_scale(np.concatenate([part.values for part in parts]), parts[0].keeps_zero):
+            how.edge_scales[name] = scale
+    return how
+
+
+def check_like(listing: Listing, how: Derivation, notes: list[str]) -> None:
+    """Refuse a newer graph that lacks a column which training read."""
+    widths = {column.name: _width(column) for column in listing.all_columns}
+    for name, width in how.widths.items():
+        if widths.get(name) != width:
+            raise InputError(f"The edges need {name!r} with {width} value(s) each, as in the training graph.")
+    if unread := [column.name for column in listing.columns if column.name not in how.widths]:
+        notes.append(f"Left out the edges' {quoted(unread)}, which training did not use.")
+
+
+def ends_of_time(listing: Listing, chosen: np.ndarray) -> dict[str, float]:
+    """What ages are counted back from: the latest time, but for a few that may be mistyped."""
+    times = (column for column in listing.columns if column.kind == "time")
+    return {column.name: _quantiles(column.among(chosen))[1] for column in times}
+
+
+def _fit_column(column: EdgeColumn, chosen: np.ndarray, most_words: int, how: Derivation) -> bool:
+    """False if it is the same for all edges."""
+    values = column.among(chosen)
+    if not values.size or ((values == values[0]) | (np.isnan(values) & np.isnan(values[0]))).all():
+        return False
+    if column.kind == "category":
+        counts = np.zeros(len(column.words), np.int64)
+        for start in range(0, len(values), CHUNK):
+            places = values[start : start + CHUNK]
+            counts += np.bincount(places[places >= 0], minlength=len(counts))
+        ranked = sorted((-count, word) for count, word in zip(counts, column.words, strict=True) if count)
+        how.words[column.name] = [word for _, word in ranked[:most_words]]
+    elif column.kind == "time":
+        first, last = _quantiles(values)
+        how.time_units[column.name] = (last - first) / 100 or 1.0
+    how.widths[column.name] = _width(column)
+    return True
+
+
+def _width(column: EdgeColumn) -> int:
+    return column.values.shape[1] if column.kind == "number" else 1
+
+
+def _quantiles(times: np.ndarray) -> tuple[float, float]:
+    some = times[:: len(times) // SAMPLE + 1]
+    if not len(known := some[np.isfinite(some)]):
+        return 0.0, 0.0
+    return float(np.quantile(known, 0.001, method="lower")), float(np.quantile(known, 0.999, method="higher"))
+
+
+def _oriented(
+    listing: Listing,
+    pieces: list[Piece],
+    columns: list[EdgeColumn],
+    node_types: np.ndarray,
+    orders: Sequence[Ordering],
+) -> list[str]:
+    if listing.direction is False:
+        return []
+    ends = _gathered(
+        pieces, lambda piece: np.stack([piece.neighbours, piece.targets + piece.nodes.start], 1)
+    ).T
+    types, counts = (
+        _gathered(pieces, lambda piece: piece.types),
+        _gathered(pieces, lambda piece: piece.counts),
+    )
+    mirrored = _gathered(pieces, lambda piece: is_mirrored(piece, columns))
+    oriented = []
+    for kind in np.unique(types):
+        pairs = np.flatnonzero((types == kind) & (ends[0] < ends[1]))
+        joins_two_types = np.diff(node_types[ends[:, pairs]], axis=0).any()
+        if (
+            listing.direction
+            or joins_two_types
+            or is_oriented(ends[:, pairs], mirrored[pairs], counts[pairs], orders)
+        ):
+            oriented.append(listing.relations[kind])
+    return sorted(oriented)
+
+
+def _gathered(pieces: list[Piece], part: Callable[[Piece], Any]) -> np.ndarray:
+    return np.concatenate([part(piece) for piece in pieces])
