@@ -63,7 +63,9 @@ def test_it_is_built_once_for_the_same_edges_and_again_if_damaged(tmp_path, monk
 
 def test_a_graph_past_the_limit_is_refused_before_any_work():
     with pytest.raises(InputError, match="up to 50,000 nodes"):
-        checks.check(tiny_config("model.name=wrgat"), synthetic_graph(multigraph.MAX_NODES + 1, mean_degree=2))
+        checks.check(
+            tiny_config("model.name=wrgat"), synthetic_graph(multigraph.MAX_NODES + 1, mean_degree=2)
+        )
     with pytest.raises(InputError, match="2,000,000 edges"):
         checks.check(
             tiny_config("model.name=wrgat", "data.added_edges=10"), synthetic_graph(20_000, mean_degree=12)

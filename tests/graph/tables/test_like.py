@@ -88,8 +88,9 @@ def test_any_subset_of_a_tables_rows_gives_the_same_rows(read, seed, labels, cho
         : 1 if is_one_row else None
     ]
     part = read(*tables(rows), like=location)
-    for name in ("features", "labels"):
-        assert np.array_equal(getattr(part, name), getattr(whole, name)[rows]), name
+    own = -len(whole.info.derivation.node_scales["node"])  # the others are totals over the edges
+    assert np.array_equal(part.features[:, :own], whole.features[rows, :own])
+    assert np.array_equal(part.labels, whole.labels[rows])
     assert np.array_equal(part.splits, whole.splits[:, rows])
     assert pairs(part) == [(row, 0) for row in range(1, len(rows))]
 
