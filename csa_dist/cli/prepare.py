@@ -16,13 +16,15 @@ def prepare(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SOURCE]", help="A data set's name, a folder in OGB's layout, or a prepared graph."
+            metavar="[SOURCE]",
+            help="A data set's name, a description (.yaml), a folder in OGB's layout, or a prepared graph.",
         ),
     ] = None,
     root: Annotated[
         str | None, typer.Option(metavar="DIR", help="Where named data sets are found or downloaded to.")
     ] = None,
     directed: Annotated[bool, typer.Option("--directed", help="Do not add each edge's inverse.")] = False,
+    float16: Annotated[bool, typer.Option("--float16", help="Store node features in 16 bits.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another graph at --out.")] = False,
     nodes: Annotated[
         list[str] | None,
@@ -47,14 +49,24 @@ def prepare(
         str | None, _option("Tables", "NAME", "The text files' encoding, if not UTF-8.")
     ] = None,
     id: Annotated[
-        str | None, _option("Nodes", "COLUMN", "The ids. By default id, or else the first.")
+        str | None, _option("Columns", "COLUMN", "The nodes' ids. By default id, or else the first.")
     ] = None,
-    drop: Annotated[list[str] | None, _option("Nodes", "COLUMN", "Leave a column out. Repeatable.")] = None,
+    drop: Annotated[list[str] | None, _option("Columns", "COLUMN", "Leave a column out. Repeatable.")] = None,
     categorical: Annotated[
-        list[str] | None, _option("Nodes", "COLUMN", "Read a column as categories. Repeatable.")
+        list[str] | None, _option("Columns", "COLUMN", "Read a column as categories. Repeatable.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, _option("Columns", "COLUMN", "Read a column as free text. Repeatable.")
+    ] = None,
+    text_model: Annotated[
+        str | None, _option("Columns", "NAME", "Embed free text with this sentence-transformers model.")
     ] = None,
     label: Annotated[
-        list[str] | None, _option("Labels", "COLUMN", "What to predict. Repeat for several 0/1 columns.")
+        list[str] | None,
+        _option("Labels", "COLUMN", "What to predict. Repeat for several 0/1 columns or amounts."),
+    ] = None,
+    task: Annotated[
+        str | None, _option("Labels", "KIND", "classification or regression, where numbers could be either.")
     ] = None,
     unlabelled: Annotated[
         list[str] | None, _option("Labels", "VALUE", "A value that marks no label, such as -1. Repeatable.")
@@ -70,11 +82,22 @@ def prepare(
     dst: Annotated[str | None, _option("Edges", "COLUMN", "Where edges end, by name or place.")] = None,
     edge_type: Annotated[str | None, _option("Edges", "COLUMN", "Each edge's type.")] = None,
     edge_weight: Annotated[str | None, _option("Edges", "COLUMN", "Each edge's weight.")] = None,
+    edge_time: Annotated[
+        str | None, _option("Edges", "COLUMN", "Each edge's time. A split by time then hides later edges.")
+    ] = None,
+    keep_direction: Annotated[
+        bool,
+        _option("Edges", None, "Keep direction as a column, however edges are listed.", "--keep-direction"),
+    ] = False,
     drop_unknown_edges: Annotated[
         bool, _option("Edges", None, "Drop edges to nodes that are not in the table.", "--drop-unknown-edges")
     ] = False,
     split: Annotated[
-        list[str] | None, _option("Splits", "COLUMN", "A column of train, validation and test. Repeatable.")
+        list[str] | None,
+        _option("Splits", "COLUMN", "A column of train, validation and test, or of dates. Repeatable."),
+    ] = None,
+    split_at: Annotated[
+        list[str] | None, _option("Splits", "DATE", "Twice: where validation begins, and where testing does.")
     ] = None,
     splits: Annotated[
         list[str] | None,
@@ -86,7 +109,7 @@ def prepare(
         int | None, _option("Splits", "N", "The seed of the split drawn when none is given.")
     ] = None,
 ) -> None:
-    """Turn a data set, or your own node table and edge list, into a prepared graph."""
+    """Turn a data set, or your own tables of nodes and edges, into a prepared graph."""
     given = {name: value for name, value in locals().items() if value is not None}
     location = csa_dist.prepare(**given, quiet=True)
 

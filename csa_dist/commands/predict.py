@@ -189,7 +189,7 @@ def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndar
         )
     old = open_graph(ensure_prepared(data.source, data.root))
     known = old.nodes_in(Part.TRAIN, trained.config.data.split)
-    rows = rows_of(node_ids(old).take(known), node_ids(graph))
+    rows = rows_of(node_ids(old, kind := old.info.target_type).take(known), node_ids(graph, kind))
     console.print(f"The model is shown the labels of {np.count_nonzero(rows >= 0):,} of its training nodes.")
     lacks = (rows >= 0) & ~np.isin(rows, marked)
     return np.append(marked, rows[lacks]), np.concatenate([graph.labels[marked], old.labels[known[lacks]]])

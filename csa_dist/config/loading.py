@@ -88,8 +88,8 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
 
 
-def read_yaml(location: Location) -> dict[str, Any]:
-    """Read a user's YAML file of keys, from a path or URL."""
+def read_yaml(location: Location, as_text: bool = False) -> dict[str, Any]:
+    """Read a user's YAML file of keys, from a path or URL. With `as_text`, values stay as written."""
     file = Folder.at(location)
     try:
         with file.fs.open(file.path, "rb") as stream:
@@ -98,7 +98,7 @@ def read_yaml(location: Location) -> dict[str, Any]:
         raise InputError(f"Cannot read {location}: {error.strerror or 'there is no such file'}.") from None
     if len(content) > MAX_YAML_BYTES:
         raise InputError(f"{location} is over {MAX_YAML_BYTES >> 20} MiB, the limit for a YAML file.")
-    keys = _parse_yaml(content, str(location))
+    keys = _parse_yaml(content, str(location), _TextLoader if as_text else _StrictLoader)
     if not isinstance(keys, dict):
         raise InputError(f"{location} should hold YAML keys, one a line, such as 'train.epochs: 10'.")
     return keys
@@ -137,9 +137,13 @@ _StrictLoader.add_constructor("tag:yaml.org,2002:int", _integer)
 _StrictLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^None$"), ["N"])
 
 
-def _parse_yaml(content: bytes | str, origin: str) -> Any:
+class _TextLoader(_StrictLoader):
+    yaml_implicit_resolvers = {}
+
+
+def _parse_yaml(content: bytes | str, origin: str, loader: type[_StrictLoader] = _StrictLoader) -> Any:
     try:
-        return yaml.load(content, _StrictLoader)
+        return yaml.load(content, loader)
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{origin} is not valid YAML: {error.problem}{line}.") from None

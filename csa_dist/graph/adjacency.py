@@ -145,7 +145,7 @@ class Piece:
 
 def map_pieces(
     work: Callable[[Piece], Result],
-    ends: Sequence[np.ndarray],
+    ends: Edges,
     types: np.ndarray | None,
     chosen: np.ndarray,
     num_nodes: int,

@@ -43,7 +43,6 @@ def build_graph(
     node_type: str = "node",
     other_types: Sequence[NodeType] = (),
     periods: np.ndarray | None = None,
-    encoding: dict[str, Any] | None = None,
     notes: Sequence[str] = (),
     seed: int = 0,
     feature_columns: Sequence[str] | None = None,
@@ -109,7 +108,6 @@ def build_graph(
         task=_stored_name(task or kind.name, kind),
         classes=kind.names,
         directed=directed,
-        encoding=encoding,
         derivation=how,
         num_nodes=space.size,
         num_edges=latest.num_edges,
@@ -163,7 +161,7 @@ def _edge_facts(listing: Listing, how: Derivation, directed: bool) -> dict[str, 
     ]
     return {
         "num_edge_features": len(how.edge_scales),
-        "edge_columns": [column.name for column in columns] + derived * bool(featured),
+        "edge_columns": [*dict.fromkeys([column.name for column in columns] + derived * bool(featured))],
         "named_edge_columns": [column.name for column in columns if column.is_named],
         "edge_types": [] if is_numbered else list(listing.relations),
     }
@@ -173,6 +171,7 @@ def _type_facts(types: list[NodeType]) -> dict[str, Any]:
     return {
         "node_types": [kind.name for kind in types],
         "node_type_sizes": [kind.size for kind in types],
+        "node_type_widths": [0 if kind.features is None else kind.features.shape[1] for kind in types],
         "target_type": types[0].name,
         "integer_ids": [kind.name for kind in types if kind.ids is None or kind.ids.type == "int64"],
     }

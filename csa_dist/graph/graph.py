@@ -64,6 +64,8 @@ class GraphInfo(BaseModel):
     """The relations' names, unless they came as bare numbers."""
     node_types: list[str] = []
     node_type_sizes: list[int] = []
+    node_type_widths: list[int] = []
+    """How many features of its own each type has."""
     target_type: str | None = None
     """The type that has the labels. None, like the lists beside it, if there is only one."""
     integer_ids: list[str] = []

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,11 @@ from csa_dist.graph.objects.pyg_data import read_data
 from csa_dist.graph.prepared.manifest import MANIFEST, VERSION, read_manifest
 from csa_dist.graph.prepared.opening import open_graph
 from csa_dist.graph.prepared.saving import save_graph
+from csa_dist.graph.request import Request
 from csa_dist.import_paths import is_import_path
 from csa_dist.storage import Folder, Location, cache_home
 
-IMPORTERS_VERSION = 3
+IMPORTERS_VERSION = 4
 """Raise this when an importer or the generator gives other arrays, so that cached graphs are made anew."""
 
 
@@ -48,7 +49,7 @@ def ensure_prepared(
         like: The training graph of a model that is to predict on `source`. An object or a folder in OGB's
             layout takes its classes and direction.
     """
-    found = _resolve(source, root, directed=False, like=like)
+    found = _resolve(source, root, Request(like=like))
     if isinstance(found, Folder):
         read_manifest(found)
         return str(found)
@@ -62,9 +63,11 @@ def ensure_prepared(
     return str(entry)
 
 
-def load_source(source: Location | Any, root: Location | None = None, directed: bool = False) -> Graph:
+def load_source(
+    source: Location | Any, root: Location | None = None, request: Request | None = None
+) -> Graph:
     """Read a source without keeping a prepared copy."""
-    found = _resolve(source, root, directed)
+    found = _resolve(source, root, request or Request())
     return open_graph(str(found)) if isinstance(found, Folder) else found.read()
 
 
@@ -76,18 +79,18 @@ def _opens(entry: Path) -> bool:
     return True
 
 
-def _resolve(
-    source: Location | Any, root: Location | None, directed: bool, like: GraphInfo | None = None
-) -> Folder | _Unprepared:
-    if like and (like.encoding or is_import_path(like.task)):  # no such source could fit it
-        like = None
+def _resolve(source: Location | Any, root: Location | None, request: Request) -> Folder | _Unprepared:
+    if request.like and (
+        request.like.encoding or is_import_path(request.like.task)
+    ):  # no such source fits it
+        request = replace(request, like=None)
     if is_networkx(source):
         raise InputError(
             "Prepare a networkx graph first, and name its label: csa_dist.prepare(graph, label=ATTRIBUTE, "
             "out=FOLDER). For a newer one to predict on, give like=RUN in place of the label."
         )
     if not isinstance(source, str | os.PathLike):
-        graph = source if isinstance(source, Graph) else read_data(source, directed, like)
+        graph = source if isinstance(source, Graph) else read_data(source, request)
         ids = None if graph.ids is None else graph.ids.to_pylist()
         return _Unprepared("data", (graph.info.model_dump_json(), ids), lambda: graph)
     folder = Folder.at(source)
@@ -99,15 +102,16 @@ def _resolve(
     elif name == "demo":
         found = _Unprepared(name, None, synthetic_graph)
     elif _is_ogb(path):
-        return _from_files("ogb", path.resolve(), path.name, directed, like)
+        return _from_files("ogb", path.resolve(), path.name, request)
     elif name:
         if DATA_SETS[name].layout == "ogb":
-            return _from_files("ogb", obtain(name, root), name, directed, like)
-        found = _from_files(DATA_SETS[name].layout, obtain(name, root), name, False)
+            return _from_files("ogb", obtain(name, root), name, request)
+        found = _from_files(DATA_SETS[name].layout, obtain(name, root), name, Request())
     else:
         raise _unknown(os.fspath(source), path)
-    if directed:
-        raise InputError(f"--directed applies to tables, OGB's layout and Data objects, not to {source}.")
+    for option in ("directed", "task", "drop"):
+        if getattr(request, option):
+            raise InputError(f"--{option} applies to tables, OGB's layout and Data objects, not to {source}.")
     return found
 
 
@@ -115,26 +119,28 @@ def _is_ogb(path: Path) -> bool:
     return any((path / "raw").glob("*.csv*"))
 
 
-def _from_files(
-    layout: Layout, folder: Path, name: str, directed: bool, like: GraphInfo | None = None
-) -> _Unprepared:
+def _from_files(layout: Layout, folder: Path, name: str, request: Request) -> _Unprepared:
     patterns = ("raw/*", "split/*/*") if layout == "ogb" else ("*",)
     files = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
     readers: dict[Layout, Callable[[Path, str], Graph]] = {
-        "ogb": partial(_read_ogb, directed=directed, like=like),
+        "ogb": partial(_read_ogb, request=request),
         "planetoid": read_planetoid,
         "geom-gcn": read_geom_gcn,
         "actor": partial(read_geom_gcn, word_lists=True),
         "crocodile": read_crocodile,
     }
-    state = file_states(files), like and (like.task, like.classes, like.directed)
+    like = request.like
+    state = (
+        file_states(files),
+        like and (like.task, like.classes, like.directed, like.derivation.model_dump_json()),
+    )
     return _Unprepared(name, state, partial(readers[layout], folder, name))
 
 
-def _read_ogb(folder: Path, name: str, directed: bool, like: GraphInfo | None) -> Graph:
+def _read_ogb(folder: Path, name: str, request: Request) -> Graph:
     from csa_dist.graph.datasets.ogb import read_ogb  # pyarrow is slow to import, and a warm call needs none
 
-    return read_ogb(folder, name, directed, like)
+    return read_ogb(folder, name, request)
 
 
 def _unknown(source: str, path: Path) -> InputError:
@@ -145,7 +151,8 @@ def _unknown(source: str, path: Path) -> InputError:
     if path.exists():
         return InputError(
             f"{source} is a file, and a source is a name or a folder. "
-            "For your own tables, use `csa-dist prepare --nodes FILE --edges FILE --label COLUMN`."
+            "For your own tables, use `csa-dist prepare --nodes FILE --edges FILE --label COLUMN`, "
+            "or `csa-dist prepare` with a description file."
         )
     return InputError(
         f"There is no folder or data set '{source}'.{suggest(source, NAMES)}\nThe names are "

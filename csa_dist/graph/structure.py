@@ -3,6 +3,7 @@
 import numpy as np
 
 DEGREE_BANDS = 12
+STRUCTURAL_FEATURES = 6 + DEGREE_BANDS
 
 
 def structural_features(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from csa_dist.graph import Graph, Part, node_ids
-from csa_dist.graph.tables.description import EDGE, description_of
 from csa_dist.prediction.explanation import NONE, strongest
 from csa_dist.prediction.predictor import Attended
 from csa_dist.prediction.targets import PART_NAMES
@@ -19,8 +18,8 @@ Named = dict[str, Any]
 class Columns:
     def __init__(self, graph: Graph, split: int, is_multigraph: bool) -> None:
         self.types = graph.edge_types  # in WRGAT's multigraph, these are relations and not the user's
-        tables = None if is_multigraph else description_of(graph.info)
-        self.type_names = tables.edges[EDGE].edge_types if tables else None
+        self.type_names = [] if is_multigraph else graph.info.edge_types
+        self.target_ids = node_ids(graph, graph.info.target_type)
         self.roles, self.ids = graph.splits[split], node_ids(graph)
 
     def split(self, nodes: np.ndarray) -> Named:

@@ -55,7 +55,7 @@ def _rows_in_part(graph: Graph, split: int, part: str) -> np.ndarray:
 def _rows_in_table(graph: Graph, source: Any) -> np.ndarray:
     if isinstance(source, Sequence | np.ndarray) and not isinstance(source, str | PathLike):
         raise InputError("`nodes` takes a file or a table. Give a list of ids as `ids`.")
-    names = [description.labelled.id, "id"] if (description := description_of(graph.info)) else ["id"]
+    names = [description.labelled.id or "id", "id"] if (description := description_of(graph.info)) else ["id"]
     [sheets] = open_tables(
         [source], "id", Clues([[name] for name in names], node_ids(graph, graph.info.target_type))
     )

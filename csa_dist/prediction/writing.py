@@ -78,7 +78,7 @@ class _Pieces:
         """Some rows of the table of nodes and, if it is wanted, of the table of edges."""
         request, columns, predictor = self.request, self.columns, self.predictor
         task, estimates = predictor.model.shape.task, predictor.estimates(nodes)
-        named = {"id": columns.ids.take(nodes)} | task.columns(estimates, request.probabilities)
+        named = {"id": columns.target_ids.take(nodes)} | task.columns(estimates, request.probabilities)
         named |= columns.split(nodes)
         if request.explain or request.attention:
             attended = predictor.attention(nodes, request.layers)

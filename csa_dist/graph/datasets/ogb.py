@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,24 +10,32 @@ import pyarrow as pa
 from pyarrow import csv
 
 from csa_dist.errors import InputError
+from csa_dist.graph.adjacency import checked_ends
 from csa_dist.graph.build import build_graph
-from csa_dist.graph.graph import Graph, GraphInfo
+from csa_dist.graph.edges.listing import Listing, number_column
+from csa_dist.graph.graph import Graph
+from csa_dist.graph.request import Request
 from csa_dist.graph.row_space import MAX_NODES
 from csa_dist.graph.splits import split_from_nodes
 from csa_dist.quoting import quoted
 
 BLOCK_BYTES = 4 << 20
-RAW = ("num-node-list", "num-edge-list", "edge", "node-label", "node-feat")
+RAW = ("num-node-list", "num-edge-list", "edge", "node-label", "node-feat", "edge-feat")
 PARTS = ("train", "valid", "test")
 
 
-def read_ogb(folder: Path, name: str, directed: bool = False, like: GraphInfo | None = None) -> Graph:
+def read_ogb(folder: Path, name: str, request: Request) -> Graph:
     """Read a node-property data set. Each folder under split/ becomes a split, in order of name."""
     raw = folder / "raw"
-    *count_files, edge_file, label_file = (_find(raw, stem) for stem in RAW[:-1])
+    *count_files, edge_file, label_file = (_find(raw, stem) for stem in RAW[:4])
     others = _others(raw, RAW)
     misnamed = [other for other in others if "feat" in other.lower() and "edge" not in other.lower()]
-    feature_file = _find_optional(raw, "node-feat", misnamed)
+    optional = {
+        "node-feat": _find_optional(raw, "node-feat", misnamed),
+        "edge-feat": _find_optional(raw, "edge-feat", []),
+    }
+    request.remove_dropped(found := {stem: file for stem, file in optional.items() if file})
+    feature_file = found.get("node-feat")
     num_nodes, num_edges = map(_read_count, count_files)
     if num_nodes > MAX_NODES:
         raise InputError(f"{count_files[0]} gives {num_nodes:,} nodes, and the limit is {MAX_NODES:,}.")
@@ -37,15 +46,22 @@ def read_ogb(folder: Path, name: str, directed: bool = False, like: GraphInfo | 
             _read_rows, feature_file, np.float32, num_nodes, count_files[0]
         )
         edges = _read_rows(edge_file, np.int32, num_edges, count_files[1], width=2)
+        listing = Listing(checked_ends(edges.T, num_nodes), direction=False, count=False)
+        if "edge-feat" in found:
+            values = _read_rows(found["edge-feat"], np.float32, num_edges, count_files[1])
+            listing = replace(
+                listing, columns=[replace(number_column("edge-feat", values, num_edges), is_named=False)]
+            )
         return build_graph(
-            edges.T,
+            listing,
             features.result() if features else None,
             labels,
             splits,
             name=name,
-            directed=directed,
+            task=request.task,
+            directed=request.directed,
             notes=[f"Left out {quoted(others)}."] if others else [],
-            like=like,
+            like=request.like,
         )
 
 

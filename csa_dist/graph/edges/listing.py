@@ -42,7 +42,7 @@ class EdgeColumn:
 
 @dataclass(frozen=True)
 class Listing:
-    ends: Sequence[np.ndarray]
+    ends: Edges
     columns: Sequence[EdgeColumn] = ()
     relation: EdgeColumn | None = None
     """Each row's type as uint8. Rows of different types stay different edges."""

@@ -1,6 +1,6 @@
 """A graph object's attributes as NumPy arrays, read without importing the library that made them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from csa_dist.errors import InputError
 from csa_dist.quoting import quoted
 
 
-def take(attributes: dict[str, Any], usual: str, *others: str) -> np.ndarray | None:
+def take(
+    attributes: dict[str, Any], usual: str, *others: str, convert: Callable[[Any], Any] | None = None
+) -> Any:
     """Remove and return an attribute by its usual name or, failing that, by its one other name."""
     names = [usual] if usual in attributes else [name for name in others if name in attributes]
     if len(names) > 1:
         raise InputError(f"The graph has no {usual}, and {quoted(names)} could each be it. Name one {usual}.")
-    return as_array(attributes.pop(names[0])) if names else None
+    return (convert or as_array)(attributes.pop(names[0])) if names else None
 
 
 def as_array(value: Any) -> np.ndarray:
@@ -27,8 +29,8 @@ def as_array(value: Any) -> np.ndarray:
     return np.asarray((tensor.float() if tensor.is_floating_point() else tensor).numpy())
 
 
-def entries(matrix: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
-    """A square matrix's rows and columns as [2, entries], their values unless all are 1, and its size."""
+def entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """A matrix's rows and columns as [2, entries], their values, and its shape."""
     if hasattr(matrix, "sparse_sizes"):  # torch_sparse's
         rows, columns, values = matrix.coo()
         shape = matrix.sparse_sizes()
@@ -40,11 +42,8 @@ def entries(matrix: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
 
         found = coo_array(matrix)
         rows, columns, values, shape = found.row, found.col, found.data, found.shape
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise InputError(f"An adjacency matrix has a row and a column for each node, not {list(shape)}.")
-    weights = None if values is None else as_array(values)
-    is_weighted = weights is not None and (weights != 1).any()
-    return np.stack([as_array(rows), as_array(columns)]), weights if is_weighted else None, shape[0]
+    values = np.ones(len(rows), np.float32) if values is None else as_array(values)
+    return np.stack([as_array(rows), as_array(columns)]), values, tuple(shape)
 
 
 def rows_of(value: Any) -> int | None:

@@ -21,12 +21,12 @@ def tables_of(graph: Any, directed: bool) -> tuple["pa.Table", "pa.Table"]:
     edges = list((graph.to_directed(as_view=True) if directed else graph).edges(data=True))
     ends = {"source": [names[edge[0]] for edge in edges], "target": [names[edge[1]] for edge in edges]}
     return (
-        _table({"id": list(names.values())}, [graph.nodes[node] for node in names]),
-        _table(ends, [edge[2] for edge in edges]),
+        attribute_table({"id": list(names.values())}, [graph.nodes[node] for node in names]),
+        attribute_table(ends, [edge[2] for edge in edges]),
     )
 
 
-def _table(ids: dict[str, list[Any]], rows: Sequence[dict[Any, Any]]) -> "pa.Table":
+def attribute_table(ids: dict[str, Any], rows: Sequence[dict[Any, Any]]) -> "pa.Table":
     import pyarrow as pa
 
     columns = {name: pa.array(values) for name, values in ids.items()}

@@ -147,6 +147,10 @@ def to_numbers(column: pa.Array, name: str, style: Style) -> tuple[np.ndarray, S
             filled = blanked(pointed, pc.equal(pointed, ""))
             _floats(filled[:50])  # a cast that fails is slow to finish
             return _floats(filled), number
+    if style.is_date:  # nor do dates that are known to be coming, if they are in ISO's form
+        with suppress(pa.ArrowInvalid):
+            column[:50].cast(pa.timestamp("us"))
+            return _seconds(column.cast(pa.timestamp("us"))), Style(is_date=True, date_order=style.date_order)
     text = without_missing(as_text(column))
     if all_match(text, f"(?i)^({'|'.join((*TRUE, *FALSE))})$"):
         return _floats(pc.if_else(text.is_null(), None, is_one_of(text, TRUE))), number

@@ -10,6 +10,7 @@ from functools import reduce
 from io import StringIO
 from itertools import islice
 from typing import TextIO
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -146,7 +147,7 @@ def _whole_lines(file: TextIO, size: int, name: str) -> str:
 def _tidy(text: str, separator: str) -> str:
     """The same lines, as a CSV parser takes them."""
     if separator in ", " and "{'" in text:  # networkx ends lines with dictionaries, which hold both
-        text = re.sub(r"(?m)\{'.*\}$", "{}", text)
+        text = re.sub(r"(?m)\{'.*\}$", lambda found: quote(found[0], safe="{}"), text)
     if separator == SPACES:
         text = text.replace("\t", " ")
         while "  " in text:

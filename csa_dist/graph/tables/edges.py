@@ -1,175 +1,263 @@
-"""An edge table, streamed and joined to the nodes' ids."""
+"""An edge table, streamed and joined to the ids of the nodes at its ends."""
 
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from csa_dist.errors import InputError
-from csa_dist.graph.ids import rows_of
+from csa_dist.graph.adjacency import in_threads
+from csa_dist.graph.edges.listing import EdgeColumn
 from csa_dist.graph.tables import cells, ends
+from csa_dist.graph.tables.cells import Style
 from csa_dist.graph.tables.description import EdgeTable
+from csa_dist.graph.tables.edge_columns import Batch, ColumnReader, EdgeField, number_types
+from csa_dist.graph.tables.features import left_out
 from csa_dist.graph.tables.files import open_tables
 from csa_dist.graph.tables.header import Clues
-from csa_dist.graph.tables.labels import commonest_spellings, places_among
-from csa_dist.graph.tables.names import is_unnamed, require_column
-from csa_dist.graph.tables.nodes import comparable_ids
-from csa_dist.graph.tables.options import TableOptions
+from csa_dist.graph.tables.kinds import told_kind
+from csa_dist.graph.tables.names import is_unnamed, match_column, natural_order, require_column
+from csa_dist.graph.tables.nodes import NodeIds, comparable_ids
+from csa_dist.graph.tables.options import TableOptions, flag
 from csa_dist.graph.tables.sheets import Sheet
+from csa_dist.graph.tables.times import periods_of
 from csa_dist.quoting import quoted
 
-MAX_TYPES = 256
-THREADS = 2
-ROLES = ("src", "dst", "edge_type", "edge_weight")
+ENDS = ("src", "dst")
+ROLES = (*ENDS, "edge_type", "edge_weight", "edge_time")
+TIME_NAME = r"(?i)(^|[\W_])(time|timestamp|date|datetime|ts|at)$"
 
 
 @dataclass(frozen=True)
-class Edges:
-    description: EdgeTable
+class Timeline:
+    """Of a split by time."""
+
+    cuts: Sequence[float]
+    is_date: bool | None
+    periods: Mapping[str, np.ndarray] | None
+    """Of the types of node that have times. None if no edges are timed, so that there are no snapshots."""
+
+
+@dataclass(frozen=True)
+class EdgeRows:
     ends: np.ndarray
+    """Each end is numbered within its own type."""
+    columns: list[EdgeColumn]
     types: np.ndarray | None
-    weights: np.ndarray | None
-    is_text: bool
+    periods: np.ndarray | None
+    samples: list[np.ndarray]
 
 
-def read_edges(
-    sources: Sequence[Any], ids: pa.Array, options: TableOptions, like: EdgeTable | None, notes: list[str]
-) -> Edges:
-    """The edges of all sources, which have the same names for the columns that are used."""
-    given = {role: name for role in ROLES if (name := getattr(options, role))}
-    wanted = (like.model_dump(include=set(ROLES), exclude_none=True) if like else {}) | given
-    named = [wanted[end] for end in ROLES[:2] if end in wanted]
-    places = [int(name) - 1 for name in named if name.isdecimal()]
-    clues = Clues([named] if named else ends.USUAL_ENDS, ids, places or (0, 1))
-    first, *_ = sheets = list(chain(*open_tables(sources, "edge", clues, options.encoding)))
-    is_plain_pair = len(first.columns) == 2 and not (given or options.directed)
-    if like and is_plain_pair and (places or not first.has_header):
-        wanted |= zip(ROLES, first.columns, strict=False)  # with or without a header, the edges are the same
-    chosen = {
-        role: require_column(
-            name, first.all_columns, first.name, f"--{role.replace('_', '-')}", role in given
+class EdgeSource:
+    """The sheets of one table, which have the same names for the columns that they share."""
+
+    def __init__(self, options: TableOptions, nodes: Mapping[str, NodeIds], like: EdgeTable | None) -> None:
+        self.options, self.like = options, like
+        self.nodes = nodes[options.from_ or ""], nodes[options.to or ""]
+        given = {role: name for role in ROLES if (name := getattr(options, role))}
+        wanted = (like.model_dump(include=set(ROLES), exclude_none=True) if like else {}) | given
+        named = [wanted[end] for end in ENDS if end in wanted]
+        places = [int(name) - 1 for name in named if name.isdecimal()]
+        clues = Clues(
+            [named] if named else ends.likely_names(*self.nodes),
+            NodeIds.with_those_of(*self.nodes),
+            places or (0, 1),
         )
-        for role, name in wanted.items()
-    }
-    if len(set(chosen.values())) < len(chosen):
-        raise InputError(f"Two options name the same column of {first.name}: {quoted(chosen.values())}.")
-    is_guess = not (named or (named_ends := ends.usual_ends(first)))
-    if not named:
-        chosen |= zip(ROLES, named_ends or ends.guess_ends(sheets, list(chosen.values()), ids), strict=False)
-    table = (like or EdgeTable()).model_copy(update=chosen, deep=True)
-    table.drop_unknown_edges |= options.drop_unknown_edges
-    table.despite_doubt |= options.drop_unknown_edges and bool(named)
-    table.weight_style = options.style.over(table.weight_style)
-
-    edges = _read(sheets, table, ids, notes)
-    if is_guess and first.has_header:
-        ends.refuse_second_kind(first, [chosen["src"], chosen["dst"]], edges.ends, ids)
-    note = f"Edges run from column {table.src!r} to {table.dst!r}" + " of a list with no header" * (
-        not first.has_header
-    )
-    unused = [name for sheet in sheets for name in sheet.all_columns if name not in chosen.values()]
-    unused = [name for name in dict.fromkeys(unused) if not is_unnamed(name)]
-    notes.append(note + "." + f" Its column(s) {quoted(unused)} are not used." * bool(unused))
-    table.per_node = edges.ends.shape[1] / len(ids)
-    if like and like.per_node and not 0.5 <= table.per_node / like.per_node <= 2:
-        notes.append(f"There are {table.per_node:.3g} edges a node, against {like.per_node:.3g} in training.")
-    return edges
-
-
-def _read(sheets: list[Sheet], table: EdgeTable, ids: pa.Array, notes: list[str]) -> Edges:
-    kept, types, weights, unknown = [], [], [], ends.UnknownEnds()
-    for batch, rows in _joined(_large_batches(sheets, table, ids), ids):
-        if not (known := unknown.count(batch, rows)).all():
-            rows, batch = rows[:, known], batch.filter(known)
-        kept.append(rows)
-        types += [batch["edge_type"].combine_chunks().dictionary_encode()] if table.edge_type else []
-        weights += [np.asarray(batch["edge_weight"], np.float32)] if table.edge_weight else []
-    notes += unknown.judge(table, ids)
-    codes, is_text = _number_types(types, table) if types else None, any(sheet.is_text for sheet in sheets)
-    return Edges(table, np.concatenate(kept, 1), codes, np.concatenate(weights) if weights else None, is_text)
-
-
-def _joined(tables: Iterator[pa.Table], ids: pa.Array) -> Iterator[tuple[pa.Table, np.ndarray]]:
-    """Each batch with the rows of its ends, which are looked up while later batches are read."""
-
-    def join(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
-        src, dst = table.columns[:2]
-        if src.type != dst.type:
-            src, dst = src.cast(pa.large_string()), dst.cast(pa.large_string())
-        return table, rows_of(pa.chunked_array(src.chunks + dst.chunks), ids).reshape(2, -1)
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        pending = deque[Future[tuple[pa.Table, np.ndarray]]]()
-        for table in tables:
-            pending.append(pool.submit(join, table))
-            if len(pending) == THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-def _large_batches(sheets: list[Sheet], table: EdgeTable, ids: pa.Array) -> Iterator[pa.Table]:
-    """Batches with more edges than there are nodes, however the files are cut, to join in linear time."""
-    pending: list[pa.Table] = []
-    count, wanted = 0, {role: name for role in ROLES if (name := getattr(table, role))}
-    for sheet in sheets:
-        if sheet.matrix_size and list(rows_of(pa.array([0, sheet.matrix_size]), ids) >= 0) == [True, False]:
-            raise InputError(
-                f"{sheet.name} is a Matrix Market file, which counts from 1, and the node table counts "
-                f"from 0. Number the nodes 1 to {sheet.matrix_size}."
-            )
-        purpose = f"which {sheets[0].name} has"
+        encoding = options.encoding or (like.encoding if like else None)
+        first, *_ = self.sheets = list(chain(*open_tables(options.table, "edge", clues, encoding)))
+        is_plain_pair = len(first.columns) == 2 and not (given or options.directed) and self.is_of_one_type
+        if like and is_plain_pair and (places or not first.has_header):
+            wanted |= zip(
+                ENDS, first.columns, strict=True
+            )  # with or without a header, the edges are the same
         chosen = {
-            role: require_column(n, sheet.all_columns, sheet.name, purpose) for role, n in wanted.items()
+            role: require_column(name, first.all_columns, first.name, flag(role), role in given)
+            for role, name in wanted.items()
         }
-        for read in sheet.batches(list(chosen.values())):
-            batch = pa.table({r: _converted(read[n], r, n, sheet, table) for r, n in chosen.items()})
-            if pending and (count >= max(4 * len(ids), 1 << 19) or batch.schema != pending[0].schema):
+        found = None if named else ends.named_ends(first, *self.nodes)
+        self.is_guess = not (named or found)
+        if not named:
+            chosen |= zip(
+                ENDS, found or ends.guess_ends(self.sheets, list(chosen.values()), *self.nodes), strict=True
+            )
+        if len(set(chosen.values())) < len(chosen):
+            raise InputError(f"Two options name the same column of {first.name}: {quoted(chosen.values())}.")
+        self.table = (like or EdgeTable(from_=options.from_, to=options.to)).model_copy(
+            update=chosen | {"encoding": encoding}, deep=True
+        )
+        self.table.drop_unknown_edges |= options.drop_unknown_edges
+        self.table.despite_doubt |= options.drop_unknown_edges and bool(named)
+        self.name, self.readers, self.types = first.name, list[ColumnReader](), list[pa.DictionaryArray]()
+        self.spare: list[str] = []
+        for name in (name for sheet in self.sheets for name in sheet.all_columns if not is_unnamed(name)):
+            self.spare += [] if match_column(name, [*chosen.values(), *self.spare]) else [name]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that options may name."""
+        return [*self.spare, *filter(None, [self.table.edge_weight])]
+
+    @property
+    def is_of_one_type(self) -> bool:
+        return self.nodes[0] is self.nodes[1]
+
+    def read(self, timeline: Timeline | None, prefix: str, notes: list[str]) -> EdgeRows:
+        """`prefix` goes before the columns' names, where there are several tables."""
+        table, first = self.table, self.sheets[0]
+        note = f"Edges{f' {prefix[:-1]!r}' * bool(prefix)} run from column {table.src!r} to {table.dst!r}"
+        notes.append(note + " of a list with no header" * (not first.has_header) + ".")
+        self.readers = self._readers(notes)
+        cuts = timeline.cuts if timeline and timeline.periods is not None else None
+        found, unknown = [], ends.UnknownEnds()
+        for batch, rows in in_threads(self._joined, self._large_batches(cuts)):
+            unknown.count(batch, rows)
+            found.append(rows)
+        notes += unknown.judge(table, *self.nodes)
+        rows, kept = np.concatenate(found, 1), slice(None)
+        del found, batch
+        periods = self._periods(rows, timeline) if cuts else None
+        early = None if periods is None else periods == 0
+        if unknown.lost:
+            kept = rows.min(0) >= 0
+            rows, early = rows[:, kept], kept if early is None else early & kept
+            periods = None if periods is None else periods[kept]
+        if self.is_guess and first.has_header and not self.nodes[0].grows:
+            ends.refuse_second_kind(first, [table.src or "", table.dst or ""], rows, self.nodes[0].ids)
+
+        for reader in self.readers:
+            reader.decide()
+        notes += left_out({reader.name: reader.reason for reader in self.readers if reader.reason}, "edge ")
+        self.readers = [reader for reader in self.readers if reader.field]
+        finished = [reader.finish(kept, early, prefix) for reader in self.readers]
+        table.features = [reader.field for reader in self.readers if reader.field]
+        table.drop = [name for name in self.spare if name not in (reader.name for reader in self.readers)]
+        if timeline and not self.like:
+            self._refuse_unnamed_times()
+        types = number_types(self.types, kept, periods, table.edge_types) if self.types else None
+        self.types, table.per_node = [], rows.shape[1] / len(self.nodes[0].ids)
+        if self.like and (then := self.like.per_node) and not 0.5 <= table.per_node / then <= 2:
+            notes.append(f"There are {table.per_node:.3g} edges a node, against {then:.3g} in training.")
+        return EdgeRows(rows, [pair[0] for pair in finished], types, periods, [pair[1] for pair in finished])
+
+    def _readers(self, notes: list[str]) -> list[ColumnReader]:
+        """That of the times comes first."""
+        options, table = self.options, self.table
+        if table.edge_weight in (*options.drop, *options.categorical, *options.text):
+            raise InputError(
+                f"{table.edge_weight!r} holds the weights, so it is not for --drop, --categorical or --text."
+            )
+        spare = [name for name in self.spare if name not in options.drop]
+        if not self.like:
+            roles: Any = ((role, getattr(table, role)) for role in ("edge_time", "edge_weight"))
+            fields = [EdgeField(column=name, kind="number", role=role) for role, name in roles if name]
+            others = sorted(spare, key=natural_order)
+        else:
+            fields, others = table.features, []
+        purpose = "a column of the training graph's edges"
+        names = [
+            getattr(table, f.role) if f.role else require_column(f.column, self.spare, self.name, purpose)
+            for f in fields
+        ]
+        if taken := set(names) & set(options.drop):
+            raise InputError(f"{quoted(taken)} is {purpose}, so not for --drop.")
+        if new := [
+            name for name in spare if name not in (*names, *others) and not match_column(name, table.drop)
+        ]:
+            notes.append(f"Left out {len(new)} edge column(s) that training did not use: {quoted(new, 10)}.")
+        return [
+            ColumnReader(name, options.style, told_kind(name, options), field)
+            for name, field in [*zip(names, fields, strict=True), *((name, None) for name in others)]
+        ]
+
+    def _large_batches(self, cuts: Sequence[float] | None) -> Iterator[pa.Table]:
+        """Ends, more at once than there are nodes however the files are cut, to join them in linear time."""
+        pending, count = list[pa.Table](), 0
+        for batch in (batch for sheet in self.sheets for batch in self._batches(sheet, cuts)):
+            enough = max(4 * len(self.nodes[0].ids), 4 * len(self.nodes[1].ids), 1 << 19)
+            if pending and (count >= enough or batch.schema != pending[0].schema):
                 yield pa.concat_tables(pending)
                 pending, count = [], 0
             pending.append(batch)
             count += len(batch)
-    if not pending:
-        raise InputError(f"{sheets[0].name} lists no edges.")
-    yield pa.concat_tables(pending)
+        if not pending:
+            raise InputError(f"{self.name} lists no edges.")
+        yield pa.concat_tables(pending)
+
+    def _batches(self, sheet: Sheet, cuts: Sequence[float] | None) -> Iterator[pa.Table]:
+        """A sheet's ends. Its other columns go to their readers."""
+        ends.check_matrix(sheet, *self.nodes)
+        roles = {
+            role: require_column(name, sheet.all_columns, sheet.name, f"which {self.name} has")
+            for role in ROLES
+            if (name := getattr(self.table, role))
+        }
+        names, start = [match_column(reader.name, sheet.all_columns) for reader in self.readers], 0
+        for read in sheet.batches([*roles.values(), *filter(None, names)]):
+            if not start:
+                style = cells.guess_style(read.select([name for name in names if name]), sheet.separator)
+            early = None
+            for reader, name in zip(self.readers, names, strict=True):
+                column = cells.plain(read[name]) if name else pa.nulls(len(read), pa.large_string())
+                reader.add(Batch(column, sheet.name, start, style), early)
+                if name == roles.get("edge_time", ""):
+                    times = _checked_times(reader.parts[-1][:, 0], name, sheet, start)
+                    early = times < cuts[0] if cuts else None
+            if name := roles.get("edge_type"):
+                self.types.append(
+                    cells.as_text(cells.plain(read[name]), name).fill_null("").dictionary_encode()
+                )
+            start += len(read)
+            yield pa.table(
+                {
+                    end: comparable_ids(read[roles[end]], f"Column {roles[end]!r} of {sheet.name}")
+                    for end in ENDS
+                }
+            )
+
+    def _joined(self, batch: pa.Table) -> tuple[pa.Table, np.ndarray]:
+        src, dst = batch.columns
+        if not self.is_of_one_type:
+            return batch, np.stack([self.nodes[0].rows(src), self.nodes[1].rows(dst)])
+        if src.type != dst.type:
+            src, dst = src.cast(pa.large_string()), dst.cast(pa.large_string())
+        return batch, self.nodes[0].rows(pa.chunked_array(src.chunks + dst.chunks)).reshape(2, -1)
+
+    def _periods(self, rows: np.ndarray, timeline: Any) -> np.ndarray:
+        """An edge comes to be at its time, but not before its ends."""
+        periods = np.zeros(rows.shape[1], np.int8)
+        if self.table.edge_time:
+            styles: list[Style] = list(self.readers[0].styles.values())
+            if any(style.is_date != timeline.is_date for style in styles) and timeline.is_date is not None:
+                raise InputError(
+                    f"--split and --edge-time {self.table.edge_time!r} must both be dates, or both numbers."
+                )
+            periods = np.concatenate(
+                [periods_of(part[:, 0], timeline.cuts) for part in self.readers[0].parts]
+            )
+        for nodes, end in zip(self.nodes, rows, strict=True):
+            if nodes.type in timeline.periods:
+                np.maximum(periods, timeline.periods[nodes.type][end], out=periods)
+        return periods
+
+    def _refuse_unnamed_times(self) -> None:
+        numbers = (field for field in self.table.features if field.kind == "number" and not field.role)
+        timed = [field.column for field in numbers if field.is_time or re.search(TIME_NAME, field.column)]
+        if timed and not self.table.edge_time:
+            raise InputError(
+                f"The split is by time, and {self.name} has times in {quoted(timed)}, which is ambiguous.\n"
+                f"Add --edge-time {timed[0]!r} to hide later edges from training, "
+                f"or --drop {timed[0]!r} to show them all."
+            )
 
 
-def _converted(column: pa.ChunkedArray, role: str, name: str, sheet: Sheet, table: EdgeTable) -> Any:
-    if role in ("src", "dst"):
-        return comparable_ids(column, f"Column {name!r} of {sheet.name}")
-    if role == "edge_type":
-        return cells.as_text(cells.plain(column), name).fill_null("")
-    style = table.weight_style.over(cells.guess_style(pa.table({name: column}), sheet.separator))
-    read = cells.to_numbers(cells.plain(column), name, style)
-    if read is None or not (np.abs(read[0]) <= np.finfo(np.float32).max).all():
-        text = cells.as_text(cells.plain(column), name).fill_null("").unique()
-        wrong = text.filter(pc.invert(pc.match_substring_regex(text, r"^[\d.,eE+-]+$")))
+def _checked_times(times: np.ndarray, name: str | None, sheet: Sheet, start: int) -> np.ndarray:
+    if not (is_known := np.isfinite(times)).all():
         raise InputError(
-            f"Column {name!r} of {sheet.name} needs a finite number for each edge's weight, "
-            f"not {quoted(wrong[:3] or text[:3])}."
+            f"Column {name!r} of {sheet.name} has no time in data row {start + is_known.argmin() + 1:,}. "
+            "With --edge-time, every edge needs one."
         )
-    table.weight_style = read[1].over(table.weight_style)  # so that later batches are read alike
-    return read[0]
-
-
-def _number_types(batches: list[pa.DictionaryArray], table: EdgeTable) -> np.ndarray:
-    counts = Counter[str]()
-    for batch in batches:
-        counts.update(
-            dict(zip(batch.dictionary.to_pylist(), np.bincount(batch.indices).tolist(), strict=True))
-        )
-        if len(counts) > MAX_TYPES:
-            raise InputError(f"There are {len(counts):,} edge types or more, and the limit is {MAX_TYPES}.")
-    table.edge_types = table.edge_types or sorted(commonest_spellings(counts))
-    found = pa.array(list(counts), pa.string())
-    if len(unseen := found.filter(places_among(found, table.edge_types) < 0)):
-        raise InputError(f"The training graph has no edges of the type(s) {quoted(unseen)}.")
-    return np.concatenate(
-        [places_among(b.dictionary, table.edge_types).astype(np.uint8)[b.indices] for b in batches]
-    )
+    return times

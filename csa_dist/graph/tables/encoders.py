@@ -1,12 +1,13 @@
 """How one column becomes features. An encoder is plain data, stored so that a newer graph is read alike."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
+from csa_dist.graph.feature_table import DENSEST_SPARSE, NARROWEST_SPARSE, allocate
 from csa_dist.graph.scaling import CLIP, Scale, fit_scale
 from csa_dist.graph.tables.cells import Style
 from csa_dist.graph.tables.drift import Profile
@@ -20,6 +21,11 @@ class Column(BaseModel):
     column: str
     style: Style = Style()
     profile: Profile = Profile()
+
+    @property
+    def words(self) -> list[str] | None:
+        """What a profile's cells are places among, or None if they are numbers."""
+        return None
 
 
 class Number(Column, Scale):
@@ -50,13 +56,13 @@ class Number(Column, Scale):
             + ", with a flag for empty cells" * self.flags_empty
         )
 
-    def encode(self, values: np.ndarray, out: np.ndarray) -> int:
-        """Fill `out`, which is zeros. Returns how many cells were imputed."""
-        empty = ~np.isfinite(values)
+    def encode(self, values: np.ndarray, rows: int) -> tuple[np.ndarray, int]:
+        """The features, and how many cells were imputed."""
+        out, empty = allocate(rows, self.width), ~np.isfinite(values)
         out[:, 0] = self.scaled(values, self.fill)
         if self.flags_empty:
             out[:, 1] = empty
-        return int(np.count_nonzero(empty))
+        return out, int(np.count_nonzero(empty))
 
     def measure(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Some rows' cells, as a profile takes them."""
@@ -64,7 +70,10 @@ class Number(Column, Scale):
 
 
 class Embedding(Column):
-    """Centred, and divided by one deviation for all places, which keeps distances in proportion."""
+    """Centred, and divided by one deviation for all places, which keeps distances in proportion.
+
+    Wide vectors that are mostly zero, such as counts of words, are not centred, and so stay sparse.
+    """
 
     kind: Literal["embedding"] = "embedding"
     mean: list[float]
@@ -72,11 +81,14 @@ class Embedding(Column):
 
     @classmethod
     def fit(cls, column: str, values: np.ndarray) -> "Embedding":
-        count, total, squares = (np.zeros(values.shape[1]) for _ in range(3))
+        count, total, squares, nonzeros = (np.zeros(values.shape[1]) for _ in range(4))
         for rows in _row_chunks(values):
             finite = np.isfinite(values[rows])
             count += finite.sum(0)
+            nonzeros += (finite & (values[rows] != 0)).sum(0)
             total += np.where(finite, values[rows], 0).sum(0, dtype=np.float64)
+        if len(count) >= NARROWEST_SPARSE and nonzeros.sum() <= DENSEST_SPARSE * count.sum():
+            count, total = nonzeros, 0 * total
         mean = total / np.maximum(count, 1)
         for rows in _row_chunks(values):
             squares += np.square(np.where(np.isfinite(values[rows]), values[rows] - mean, 0)).sum(0)
@@ -88,15 +100,15 @@ class Embedding(Column):
         return len(self.mean)
 
     def describe(self) -> str:
-        return f"embedding of {self.width} numbers, centred and scaled"
+        return f"embedding of {self.width} numbers, {'centred and ' * any(self.mean)}scaled"
 
-    def encode(self, values: np.ndarray, out: np.ndarray) -> int:
-        imputed, mean, limit = 0, np.array(self.mean), CLIP * self.width**0.5
-        for rows in _row_chunks(values):
-            finite = np.isfinite(values[rows])
-            out[rows] = np.where(finite, (values[rows] - mean) / self.deviation, 0).clip(-limit, limit)
+    def encode(self, values: np.ndarray, rows: int) -> tuple[np.ndarray, int]:
+        out, imputed, mean, limit = allocate(rows, self.width), 0, np.array(self.mean), CLIP * self.width**0.5
+        for some in _row_chunks(values):
+            finite = np.isfinite(values[some])
+            out[some] = np.where(finite, (values[some] - mean) / self.deviation, 0).clip(-limit, limit)
             imputed += int(np.count_nonzero(~finite.all(1)))
-        return imputed
+        return out, imputed
 
     def measure(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Distances from the mean, which another scale or another model's embeddings change."""
@@ -115,12 +127,16 @@ class Category(Column):
     distinct: int
 
     @classmethod
-    def fit(cls, column: str, words: pa.Array) -> "Category":
+    def fit(cls, column: str, words: pa.Array, style: Style) -> "Category | None":
+        """None if every node has the same value."""
         counts = pa.table(pc.value_counts(words.drop_null()).flatten(), ["value", "count"])
-        commonest = counts.sort_by([("count", "descending"), ("value", "ascending")])["value"][
-            :MAX_CATEGORIES
-        ]
-        return cls(column=column, values=sorted(commonest.to_pylist()), distinct=len(counts))
+        if len(counts) <= (not style.is_list and not words.null_count):
+            return None
+        return cls(column=column, style=style, values=commonest(counts), distinct=len(counts))
+
+    @property
+    def words(self) -> list[str]:
+        return self.values
 
     @property
     def width(self) -> int:
@@ -131,10 +147,10 @@ class Category(Column):
             return f"category, one-hot over the commonest {self.width} of {self.distinct:,} values"
         return f"category, one-hot over {self.width} values"
 
-    def encode(self, items: tuple[pa.Array, np.ndarray], out: np.ndarray) -> int:
-        listed = (places := self._places(items[0])) >= 0
+    def encode(self, items: tuple[pa.Array, np.ndarray], rows: int) -> tuple[np.ndarray, int]:
+        out, listed = allocate(rows, self.width), (places := self._places(items[0])) >= 0
         out[items[1][listed], places[listed]] = 1
-        return int(np.count_nonzero(~out.any(1)))
+        return out, int(np.count_nonzero(~out.any(1)))
 
     def measure(self, items: tuple[pa.Array, np.ndarray], rows: np.ndarray) -> np.ndarray:
         chosen = np.isin(items[1], rows) & np.asarray(items[0].is_valid())
@@ -145,7 +161,12 @@ class Category(Column):
         return np.asarray(pc.index_in(words, pa.array(self.values, words.type)).fill_null(-1))
 
 
-Encoder = Annotated[Number | Embedding | Category, Field(discriminator="kind")]
+def commonest(counts: pa.Table) -> list[str]:
+    """From a table of values and their counts."""
+    value, count = counts.column_names
+    return sorted(
+        counts.sort_by([(count, "descending"), (value, "ascending")])[value][:MAX_CATEGORIES].to_pylist()
+    )
 
 
 def _row_chunks(values: np.ndarray) -> list[slice]:

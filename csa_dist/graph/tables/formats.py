@@ -1,10 +1,12 @@
 """One file as a sheet. A library does the reading of each format and compression."""
 
+import ast
 import bz2
 import csv
 import gzip
 import lzma
 import posixpath
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import StringIO, TextIOWrapper
 from typing import IO, Any, TextIO
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +23,7 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from csa_dist.errors import InputError
+from csa_dist.graph.objects.networkx_graph import attribute_table
 from csa_dist.graph.tables.delimited import BLOCK, DelimitedSheet
 from csa_dist.graph.tables.header import Clues
 from csa_dist.graph.tables.sheets import BATCH_ROWS, Sheet, TypedSheet, in_arrow_memory
@@ -88,7 +92,9 @@ class File:
             raise InputError(f"{self.name} is UTF-8, and not {self.encoding}. Give --encoding utf-8.")
         if suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
             return self._json_lines() if start.strip() else None
-        return DelimitedSheet.inspect(self.name, self.text, clues)
+        sheet = DelimitedSheet.inspect(self.name, self.text, clues)
+        has_dictionaries = sheet and not sheet.has_header and re.fullmatch(r"\{.*\}", sheet.first.cells[-1])
+        return _with_attributes(sheet) if sheet and has_dictionaries else sheet
 
     def _parquet(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
         local = self.place.is_local  # Arrow's threads must not hold a Python file
@@ -120,10 +126,8 @@ class File:
 
         with self.binary() as file:
             matrix = sparse.coo_array(io.mmread(file))
-        if matrix.shape[0] != matrix.shape[1]:
-            raise InputError(f"{self.name} is not square, so its rows and columns are two kinds of node.")
         table = pa.table({"source": matrix.row + 1, "target": matrix.col + 1, "weight": matrix.data})
-        return TypedSheet.whole(self.name, table, matrix_size=matrix.shape[0])
+        return TypedSheet.whole(self.name, table, matrix_shape=matrix.shape)
 
     def _workbook(self, clues: Clues, page: str) -> Sheet | None:
         """Sheets are read as the text that they would be saved as, with its titles and empty rows."""
@@ -147,6 +151,22 @@ class File:
                 f"{self.name} has the sheets {quoted(pages)}. Name one, as in {likeliest[0].name}"
             )
         return likeliest[0] if likeliest else None
+
+
+def _with_attributes(sheet: DelimitedSheet) -> Sheet:
+    """networkx ends each line with a dictionary, whose keys become columns."""
+    table, rows = pa.concat_tables(sheet.batches(sheet.columns)), []
+    for cell in table.columns[-1].to_pylist():
+        text = unquote(cell) if sheet.separator in ", " else cell
+        try:
+            plain = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
+            rows.append(dict(ast.literal_eval(re.sub(r"(?<=: )(nan|-?inf)(?=[,}])", "None", plain))))
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            raise InputError(
+                f"{sheet.name} has the attributes {quoted([text])}, which are not plain values."
+            ) from None
+    table = attribute_table({name: table[name].combine_chunks() for name in sheet.columns[:-1]}, rows)
+    return TypedSheet.whole(sheet.name, table, has_header=False, is_text=True)
 
 
 def _saved(cell: Any) -> str:

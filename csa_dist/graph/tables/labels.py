@@ -1,4 +1,4 @@
-"""From label columns to class numbers, keeping the user's own names for the classes."""
+"""From label columns to class numbers or amounts, keeping the user's own names for the classes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from csa_dist.errors import InputError
+from csa_dist.graph.classes import FEW_CLASSES
 from csa_dist.graph.tables import cells, lists
-from csa_dist.graph.tables.options import TableOptions
+from csa_dist.graph.tables.cells import Style
+from csa_dist.graph.tables.options import TableOptions, flag
 from csa_dist.quoting import quoted
 from csa_dist.tasks.classification import MAX_CLASSES, UNLABELLED
 
@@ -25,22 +27,33 @@ class Target(BaseModel):
     """How labels are written, stored so that a newer graph's are read alike."""
 
     columns: list[str]
-    form: Literal["single", "flags", "sets"] = "single"
-    """One class in a column; a column or list place of 0 and 1 for each class; or a list of classes."""
+    form: Literal["single", "flags", "sets", "amounts"] = "single"
+    """One class in a column; a column or list place of 0 and 1 for each class; a list of them; numbers."""
     classes: list[str] = []
     unlabelled: list[str] = []
     separator: str | None = None
     keep_case: bool = False
+    style: Style = Style()
+
+    @property
+    def task(self) -> str:
+        return {"single": "multiclass", "amounts": "regression"}.get(self.form, "multilabel")
 
     def blank(self, rows: int) -> np.ndarray:
+        if self.form == "amounts":
+            return np.full((rows, len(self.classes)), np.nan)
         return np.full(rows if self.form == "single" else (rows, len(self.classes)), UNLABELLED, np.int8)
 
 
-def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> Target:
+def fit_labels(table: pa.Table, options: TableOptions, style: Style, notes: list[str]) -> Target:
     """The labels are all of `table`'s columns."""
     target = Target(
         columns=table.column_names, unlabelled=options.unlabelled, keep_case=options.keep_label_case
     )
+    if _are_amounts(table, target.model_copy(update={"style": style}), options):
+        target.form, target.classes = "amounts", target.columns
+        target.style = _amounts(table, target.model_copy(update={"style": style}))[1]
+        return target
     name, listed = target.columns[0], lists.to_lists(column := cells.plain(table.column(0)))
     if (options.label_separator or "none") != "none":
         if listed is not None or table.num_columns > 1:
@@ -52,7 +65,7 @@ def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> Targ
             raise InputError("--keep-label-case applies to labels that are words, and not to flags.")
     else:
         target.form = "single" if listed is None and not target.separator else "sets"
-        target.classes = _classes(_items(column, target)[0], target, notes)
+        target.classes = _classes(_items(column, target)[0], target, bool(options.task), notes)
     if target.form == "single":
         _refuse_ambiguity(target, options)
     if len(target.classes) < 2:
@@ -66,6 +79,8 @@ def fit_labels(table: pa.Table, options: TableOptions, notes: list[str]) -> Targ
 
 
 def read_labels(table: pa.Table, target: Target, notes: list[str], is_accepted: bool = False) -> np.ndarray:
+    if target.form == "amounts":
+        return _amounts(table, target)[0]
     column, labels = cells.plain(table.column(0)), target.blank(len(table))
     is_plain = table.num_columns == 1 and cells.is_readable(column.type)
     if is_plain and target.form != "single" and not len(_text(column, target).drop_null()):
@@ -115,6 +130,46 @@ def _text(column: pa.Array, target: Target) -> pa.Array:
     return cells.blanked(text, pc.is_in(cells.folded(text), marks)) if len(marks) else text
 
 
+def _are_amounts(table: pa.Table, target: Target, options: TableOptions) -> bool:
+    """Many numbers with fractions are. A few whole ones are classes, and what lies between needs --task."""
+    for_classes = [
+        key for key in ("positive", "label_separator", "keep_label_case") if key in options.given()
+    ]
+    if options.task == "regression" and for_classes:
+        raise InputError(f"{flag(for_classes[0])} is for classes, and --task is regression.")
+    if options.task or for_classes:
+        return options.task == "regression"
+    try:
+        columns = [np.unique(column[~np.isnan(column)]) for column in _amounts(table, target)[0].T]
+    except InputError:
+        return False
+    if any(len(found) > FEW_CLASSES and (found != np.floor(found)).any() for found in columns):
+        return True
+    [found, *others] = columns
+    if not others and len(found) > (FEW_CLASSES if (found == np.floor(found)).all() else 2):
+        raise InputError(
+            f"Column {target.columns[0]!r} has {len(found):,} different numbers from {found[0]:.15g} to "
+            f"{found[-1]:.15g}, which may be classes or amounts.\n"
+            "Add --task classification or --task regression."
+        )
+    return False
+
+
+def _amounts(table: pa.Table, target: Target) -> tuple[np.ndarray, Style]:
+    columns, style = [], target.style.model_copy(update={"is_date": False})
+    for name in table.column_names:
+        column = cells.plain(table[name])
+        column = _text(column, target) if target.unlabelled or not cells.is_readable(column.type) else column
+        own = style if cells.is_text(table[name].type) else Style(decimal=".")
+        if (read := cells.to_numbers(column, name, own)) is None:
+            cells.refuse_stray_text(column, name, always=True)
+        if read is None or read[1].is_date:
+            raise InputError(f"Column {name!r} must hold numbers, for --task regression.")
+        columns.append(read[0])
+        style = read[1].over(style) if own is style else style
+    return np.stack(columns, 1), style
+
+
 def _items(column: pa.Array, target: Target) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Every label as text, each one's row, and which rows are filled."""
     if target.form == "single":
@@ -149,24 +204,24 @@ def _flags(column: pa.Array, name: str, target: Target) -> np.ndarray:
     if len(wrong := text.filter(places < 0).drop_null()):
         raise InputError(
             f"With several label columns each must hold 0 and 1, or True and False, but {name!r} has "
-            f"{quoted(wrong[:1])}. If that marks a node with no label, name it with --unlabelled."
+            f"{quoted(wrong[:1])}. If that marks a node with no label, name it with --unlabelled. "
+            "If the labels are amounts, add --task regression."
         )
     return np.array([*TRUTH.values(), UNLABELLED], np.int8)[places]
 
 
-def _classes(words: pa.Array, target: Target, notes: list[str]) -> list[str]:
+def _classes(words: pa.Array, target: Target, is_told: bool, notes: list[str]) -> list[str]:
     known = cells.blanked(words, cells.is_one_of(words, set(cells.MISSING) - {"none"}))
     if cells.all_match(known, f"^{WHOLE}$") or cells.all_match(known, "(?i)^(true|false)$"):
         words = cells.without_point(known)
     counted, total = pc.value_counts(words.drop_null()), len(words) - words.null_count
     counts = {pair["values"]: pair["counts"] for pair in counted[:MAX_CLASSES].to_pylist()}
     numeric = all(re.fullmatch(FRACTION, word) for word in counts)
-    fractional = numeric and not all(re.fullmatch(WHOLE, word) for word in counts)
-    if len(counted) > min(MAX_CLASSES, 20 if fractional else max(total / 2, 20)):
+    if len(counted) > (MAX_CLASSES if is_told else min(MAX_CLASSES, max(total / 2, FEW_CLASSES))):
         raise InputError(
             f"Column {target.columns[0]!r} has {len(counted):,} different labels in {total:,}, such as "
-            f"{quoted(counts, 3)}. csa-dist predicts classes, {MAX_CLASSES:,} at most, and not quantities: "
-            "group the values first."
+            f"{quoted(counts, 3)}. If they are amounts, add --task regression. If they are classes, of which "
+            f"there may be {MAX_CLASSES:,}, add --task classification."
         )
     classes = sorted(commonest_spellings(counts, target.keep_case), key=lambda word: (word.casefold(), word))
     if merged := sorted(set(counts) - set(classes)):

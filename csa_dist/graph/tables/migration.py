@@ -18,6 +18,8 @@ def from_version_1(info: GraphInfo) -> dict[str, Any]:
     old, notes = info.encoding or {}, "\n".join(info.notes)
     has_dropped = bool(re.search("(?m)not in the node table.*: dropped them.$", notes))
     edges = {
+        "from": "node",
+        "to": "node",
         "drop_unknown_edges": has_dropped,
         "despite_doubt": has_dropped,
         "edge_type": old["edge_type_column"],

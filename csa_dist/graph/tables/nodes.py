@@ -1,6 +1,7 @@
 """Tables with a row for each node: their id column, and the joining of several."""
 
 import re
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,11 +42,14 @@ class Nodes:
         return list(self.table.column_names)
 
     def column(self, wanted: str, purpose: str) -> str:
+        self.refuse_id(wanted, purpose)
+        return require_column(wanted, self.names, self.name, purpose)
+
+    def refuse_id(self, wanted: str, purpose: str) -> None:
         if match_column(wanted, [self.id_column, *self.names]) == self.id_column:
             raise InputError(
                 f"Column {self.id_column!r} holds the ids, and is not for {purpose}. Name another with --id."
             )
-        return require_column(wanted, self.names, self.name, purpose)
 
     def columns(self, wanted: Sequence[str], purpose: str) -> list[str]:
         return list(dict.fromkeys(self.column(name, purpose) for name in wanted))
@@ -55,6 +59,48 @@ class Nodes:
 
     def without(self, columns: Sequence[str]) -> list[str]:
         return self.table.drop_columns(list(set(columns))).column_names
+
+
+class NodeIds:
+    """One type's ids: its table's or, where it has none, those that the edges have named so far."""
+
+    def __init__(self, kind: str, table: Nodes | None) -> None:
+        self.type, self.grows, self.lock = kind, table is None, threading.Lock()
+        self.ids = table.ids if table else pa.array([], pa.large_string())
+        self.names = [
+            kind,
+            f"{kind}_id",
+            *([table.id_column] if table and simplified(table.id_column) != "id" else []),
+        ]
+        """What an edge table is likely to call them."""
+
+    def rows(self, ids: pa.ChunkedArray) -> np.ndarray:
+        """-1 for one that is no node."""
+        if not self.grows:
+            return rows_of(ids, self.ids)
+        encoded = ids.combine_chunks().dictionary_encode(null_encoding="encode")
+        text = cells.without_point(cells.as_text(encoded.dictionary))
+        with self.lock:
+            new = text.filter(pc.invert(pc.is_in(text, self.ids))).drop_null().unique()
+            self.ids = known = pa.concat_arrays([self.ids, new])
+        return np.asarray(pc.index_in(text, known).fill_null(-1))[encoded.indices]
+
+    def settle(self, ends: list[np.ndarray]) -> None:
+        """Keep the ids that these ends name, in an order that owes nothing to theirs, and renumber them."""
+        is_used, rows = np.zeros(len(self.ids), bool), np.zeros(len(self.ids), np.int32)
+        for end in ends:
+            is_used[end] = True
+        keys = pa.table({"length": pc.binary_length(self.ids), "id": self.ids})
+        order = np.asarray(pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]))
+        order = order[is_used[order]]
+        self.ids, rows[order] = _as_integers(self.ids.take(order)), np.arange(len(order))
+        for end in ends:
+            end[:] = rows[end]
+
+    def with_those_of(self, other: "NodeIds") -> pa.Array:
+        if other is self:
+            return self.ids
+        return pa.concat_arrays([each.ids.cast(pa.large_string()) for each in (self, other)])
 
 
 def read_nodes(sources: Sequence[Any], id_column: str | None, clues: Clues, encoding: str | None) -> Nodes:
@@ -98,11 +144,17 @@ def _read(sheets: list[Sheet], id_column: str | None, usual: Sequence[str]) -> N
     ids = cells.plain(comparable_ids(table[column], f"Column {column!r} of {name}"))
     _check_ids(ids, column, name)
     separator, table = sheets[0].separator, table.drop_columns(column)
-    with suppress(pa.ArrowInvalid):  # untyped ids are numbers if that changes the spelling of none
-        if separator and (integers := ids.cast(pa.int64())).cast(ids.type).equals(ids):
-            ids = integers
+    ids = _as_integers(ids) if separator else ids
     styles = dict.fromkeys(table.column_names, cells.guess_style(table, separator))
     return Nodes(name, column, ids, table, styles, any(sheet.is_text for sheet in sheets))
+
+
+def _as_integers(ids: pa.Array) -> pa.Array:
+    """Untyped ids are numbers if that changes the spelling of none."""
+    with suppress(pa.ArrowInvalid):
+        if (integers := ids.cast(pa.int64())).cast(ids.type).equals(ids):
+            return integers
+    return ids
 
 
 def _first_column(table: pa.Table, name: str) -> str:

@@ -26,7 +26,7 @@ class Sheet:
     separator: str | None = None
     """Only delimited text has one. Its cells have no types."""
     is_text: bool = False
-    matrix_size: int | None = None
+    matrix_shape: tuple[int, int] | None = None
     constants: dict[str, str] = field(default_factory=dict)
     """Further columns, which the names of the file's folders give."""
 

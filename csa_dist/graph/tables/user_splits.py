@@ -28,14 +28,19 @@ MASKS = {form.format(word): part for word, part in WORDS.items() if part for for
 
 
 def read_splits(
-    nodes: Nodes, spare: list[str], known: list[str], options: TableOptions, notes: list[str]
+    nodes: Nodes, spare: list[str], known: list[str] | None, options: TableOptions, notes: list[str]
 ) -> tuple[np.ndarray | None, list[str], list[str]]:
     """The splits, the columns that gave them, and other columns of splits, which are no features either.
 
-    Splits are looked for among the `spare` columns, unless an option names them or they are `known`.
+    Splits are looked for among the `spare` columns, unless an option names them or they are `known`. With
+    None for those, the split comes from elsewhere.
     """
     words, masks = _split_columns(nodes.table.select(spare))
-    used = [] if options.splits else nodes.columns(options.split, "--split") or known or words or masks
+    used = (
+        []
+        if options.splits or known is None
+        else nodes.columns(options.split, "--split") or known or words or masks
+    )
     if others := [column for column in (*words, *masks) if column not in used]:
         notes.append(f"Left out {len(others)} column(s) with another split: {quoted(others, 10)}.")
     if used:
@@ -44,7 +49,7 @@ def read_splits(
     elif options.splits:
         splits = _from_tables(options.splits, nodes, options.encoding, notes)
     else:
-        return None, [], []
+        return None, [], others
     if options.seed is not None and (splits == Part.VALID).any(1).all():
         raise InputError("--seed draws a split, and the tables give one. Leave it out.")
     return splits, used, others
@@ -77,7 +82,8 @@ def _from_columns(table: pa.Table) -> np.ndarray:
         if len(unknown := table[name].filter(parts < 0).unique()):
             raise InputError(
                 f"The split column {name!r} holds {quoted(unknown[:6])}. Write train, validation or test, "
-                "or nothing. If the column is no split, remove it (in the node table, with --drop)."
+                "or nothing. If it holds times as numbers, add --split-at or --edge-time. If it is no split, "
+                "remove it (in the node table, with --drop)."
             )
     return splits.astype(np.uint8)
 

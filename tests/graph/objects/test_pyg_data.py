@@ -13,7 +13,7 @@ from torch_geometric.utils import to_scipy_sparse_matrix
 import csa_dist
 from csa_dist import InputError
 from csa_dist.graph import ensure_prepared, open_graph
-from csa_dist.graph.objects.pyg_data import read_data
+from csa_dist.graph.request import Request
 from csa_dist.graph.sources import load_source
 
 
@@ -32,7 +32,7 @@ def test_masks_of_any_shape_and_type():
     graph = open_graph(ensure_prepared(source))
     assert graph.splits.tolist() == [[1, 1, 0, 3], [0, 0, 1, 3]]
     assert graph.features.tolist() == torch.eye(4).tolist()
-    assert graph.neighbours.tolist() == [1, 0, 2, 1]
+    assert graph.neighbours.tolist() == [1, 0, 2, 1] and graph.info.is_sparse
 
 
 EDGES = torch.tensor([[0, 1], [1, 2]])
@@ -63,18 +63,40 @@ NO_MASKS = dict.fromkeys(MASKS)
     ],
 )
 def test_every_spelling_gives_the_same_graph(changes):
-    wanted, found = (read_data(data(**MASKS | each), directed=True) for each in ({}, changes))
+    wanted, found = (
+        load_source(data(**MASKS | each), request=Request(directed=True)) for each in ({}, changes)
+    )
     assert found.info.fingerprint == wanted.info.fingerprint
     assert (found.splits.tolist(), found.neighbours.tolist()) == ([[1, 1, 2, 3]], [0, 1])
 
 
 def test_a_matrixs_values_are_the_weights():
-    graph = read_data(ToSparseTensor()(data(edge_weight=torch.tensor([0.5, 3]))), directed=True)
+    graph = load_source(
+        ToSparseTensor()(data(edge_weight=torch.tensor([0.5, 3]))), request=Request(directed=True)
+    )
     assert graph.edge_features.tolist() == [[-1], [1]] and graph.info.named_edge_columns == ["edge_weight"]
 
 
+def test_edge_attributes_are_read_unless_dropped_and_a_run_reads_them_alike(tmp_path):
+    columns = {"edge_attr": torch.tensor([[1.0, 5], [3, 4]]), "edge_type": torch.tensor([0, 2])}
+    source = data(**columns, **MASKS)
+    graph = load_source(source)
+    assert (graph.info.named_edge_columns, graph.edge_features.shape) == (["edge_type", "edge_attr"], (4, 4))
+    dropped = open_graph(csa_dist.prepare(source, drop=[*columns], out=tmp_path / "graph"))
+    assert dropped.info.fingerprint == load_source(data(**MASKS)).info.fingerprint
+    source.edge_attr = 2 * source.edge_attr
+    assert open_graph(ensure_prepared(source, like=graph.info)).edge_features[:, 2].tolist() == [0, 0, 4, 4]
+    with pytest.raises(InputError, match="--drop names 'edge_atr'"):
+        csa_dist.prepare(source, drop="edge_atr", out=tmp_path / "other")
+
+
+def test_the_task_and_the_precision_can_be_named(tmp_path):
+    graph = open_graph(csa_dist.prepare(data(**MASKS), task="regression", float16=True, out=tmp_path))
+    assert (graph.labels.tolist(), graph.table.dtype) == ([[0], [1], [0], [1]], np.float16)
+
+
 def test_last_nodes_with_no_edges_count_without_features():
-    assert read_data(data(x=None)).offsets.tolist() == [0, 1, 3, 4, 4]
+    assert load_source(data(x=None)).offsets.tolist() == [0, 1, 3, 4, 4]
 
 
 def test_a_pyg_data_set_is_its_one_graph():
@@ -110,7 +132,7 @@ def test_an_ogb_data_set_is_the_graph_of_its_files(write_ogb, monkeypatch, kind)
     }
     extras = {"additional node files": "node_year", "additional edge files": "None"}
     source = getattr(import_module("ogb.nodeproppred"), kind)("five", meta_dict=unused | facts | extras)
-    assert read_data(source).info.fingerprint == load_source(folder).info.fingerprint
+    assert load_source(source).info.fingerprint == load_source(folder).info.fingerprint
 
 
 @pytest.mark.parametrize("y", [[1, 2, 1, 2], [[1, 1], [0, 1], [1, 0], [0, 0]]])
@@ -144,7 +166,7 @@ def test_a_changed_object_is_prepared_anew():
         (data(train_idx=[0, 4]), "names node 4"),
         (data(y=list("abab")), "class numbers"),
         ([data(), data()], "holds 2 graphs"),
-        (HeteroData(), "homogeneous"),
+        (HeteroData(), "has no edges"),
     ],
 )
 def test_refuses(source, message):

@@ -99,7 +99,7 @@ def test_a_list_of_several_batches(read):
         ("u,v / 0,1", {"src": "u", "dst": "v", "edge_weight": "v"}, "the same column"),
         ("u,v / 0,1", {"src": "u"}, "both --src and --dst"),
         ("u,v / 0,1", {"src": "u", "dst": "w"}, "no column 'w'"),
-        ("u,v,w / 0,1,", {"edge_weight": "w"}, "finite number"),
+        ("u,v,w / 0,1,x", {"edge_weight": "w"}, "'x' in data row 1"),
         ('"u" "v" / "1" 2 3 / "2" 0 1', {}, "another number of cells"),
         ("0 1 / 2 / 1 3", {}, "another number of cells"),
         ("2 / 0 1 / 1 3", {}, "another number of cells"),

@@ -1,3 +1,4 @@
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -53,6 +54,30 @@ def test_several_labels_a_node(read, columns, options, classes):
     assert graph.info.encoding["nodes"]["node"]["features"] == []
 
 
+def test_amounts_are_read_as_numbers_are_and_alike_in_a_newer_table(read_columns, read):
+    prices = [f"{n},25" for n in range(1000, 1028)] + ["", "-1"]
+    graph = read_columns({"y": prices, "z": range(30)}, label=["y", "z"], unlabelled=-1)
+    assert (graph.info.task, graph.info.classes, graph.info.class_sizes) == (
+        "regression",
+        ["y", "z"],
+        [28, 30],
+    )
+    assert graph.labels[1].tolist() == [1001.25, 1]
+    assert read("id;y;z / a;1,500;2 / b;;", like=read.last).labels[0].tolist() == [1.5, 2]
+    assert np.isnan(read("id / a / b", like=read.last).labels).all()
+
+
+@pytest.mark.parametrize(("task", "stored"), [("regression", "regression"), ("classification", "multiclass")])
+def test_the_task_settles_whole_numbers(read_columns, task, stored):
+    assert read_columns({"y": range(30)}, task=task).info.task == stored
+
+
+def test_an_amount_in_other_units_is_refused_by_name(read_columns):
+    miles = np.random.default_rng(0).lognormal(3, 2, 200)
+    with pytest.raises(InputError, match="--drop 'km'"):
+        read_columns({"y": miles.round(2), "km": (miles * 1.609).round(1), "age": range(200)})
+
+
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
@@ -73,7 +98,11 @@ def test_several_labels_a_node(read, columns, options, classes):
         ({"y": ["p|q", "p", "q"]}, {}, "--label-separator '|'"),
         ({"y": ["p", "p", ""]}, {}, "only the label 'p'"),
         ({"y": ["", ""]}, {}, "no labels"),
-        ({"y": [n / 7 for n in range(30)] * 9}, {}, "not quantities"),
+        ({"y": [*range(30)] * 9}, {}, "--task classification or --task regression"),
+        ({"y": [1, 1.5, 2]}, {}, "--task classification or --task regression"),
+        ({"y": ["1.5", "high"]}, {"task": "regression"}, "'high' in data row 2"),
+        ({"y": [1, 2]}, {"task": "regression", "positive": 1}, "--positive is for classes"),
+        ({"y": [1, 2]}, {"task": "ranking"}, "--task is classification or regression"),
         ({"y": ["p", "q"]}, {"positive": "r"}, "not one of the labels"),
         ({"y": [0, 1], "z": [0, 2]}, {"label": ["y", "z"]}, "'z' has '2'"),
     ],

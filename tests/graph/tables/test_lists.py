@@ -1,3 +1,4 @@
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -43,6 +44,12 @@ def test_lists_of_words_are_tags(read, column):
 def test_words_in_brackets_are_no_lists(read, words):
     graph = read(pa.table({"id": list("abc"), "x": [*words, words[0]], "y": [*words, words[1]]}))
     assert (graph.features.tolist(), graph.info.classes) == ([[1, 0], [0, 1], [1, 0]], words[::-1])
+
+
+def test_wide_vectors_that_are_mostly_zero_stay_sparse(read):
+    counts = 3.0 * (np.random.default_rng(0).random((40, 300)) < 0.02)
+    graph = read(typed(counts.tolist()))
+    assert graph.info.is_sparse and np.array_equal(graph.features, counts / 3)
 
 
 def test_one_stray_word_does_not_turn_numbers_into_tags(read):
