@@ -35,6 +35,7 @@ def tables(count=300, seed=0):
     ids = np.array([*ODD_IDS, *(f"n{n}" for n in range(len(ODD_IDS), count))])
     ends = rng.integers(count - 3, size=(2, 8 * count))
     ends = ends[:, (kind[ends[0]] == kind[ends[1]]) | (rng.random(8 * count) < 0.1)]
+    ends = np.unique(np.sort(ends, 0), axis=1)  # each pair once, so that no direction or count shows
     nodes = {
         "id": ids,
         "age": 40 + 12 * kind + rng.normal(0, 6, count),
