@@ -1,11 +1,16 @@
 """How numbers of any size become features of about size one."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import BaseModel
 
 CLIP = 10.0
 """Scaled numbers stay within this many deviations, however far out a newer graph's are."""
 HEAVY_TAIL_KURTOSIS = 10.0
+LEAST_LOG_DEVIATION = 0.3
+
+Nature = Literal["any", "mostly zero", "logarithm"]
 
 
 class Scale(BaseModel):
@@ -30,10 +35,11 @@ class Scale(BaseModel):
             return np.arcsinh((values - self.centre) / self.unit)
 
 
-def fit_scale(values: np.ndarray, keeps_zero: bool = False) -> Scale | None:
+def fit_scale(values: np.ndarray, nature: Nature = "any") -> Scale | None:
     """None if the finite values are all the same. 0 and 1 stay as they are.
 
-    With `keeps_zero` nothing is subtracted, so that what is mostly zero stays so.
+    What is mostly zero stays so. Logarithms of counts that hardly vary are not blown up, or one more edge
+    would make a node an outlier.
     """
     finite = np.isfinite(values)
     known = (values if finite.all() else values[finite]).astype(np.float64, copy=False)
@@ -41,7 +47,9 @@ def fit_scale(values: np.ndarray, keeps_zero: bool = False) -> Scale | None:
         return None
     if (low, high) == (0, 1) and not ((known > 0) & (known < 1)).any():
         return Scale()
-    if keeps_zero:
+    if nature == "logarithm":
+        return Scale(mean=float(known.mean()), deviation=max(float(known.std()), LEAST_LOG_DEVIATION))
+    if nature == "mostly zero":
         return Scale(deviation=float(np.sqrt(np.square(known).sum() / np.count_nonzero(known))))
     scale = Scale()
     scale.mean, scale.deviation, kurtosis = _moments(known)

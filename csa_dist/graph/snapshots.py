@@ -72,7 +72,7 @@ def _fit_nodes(space: RowSpace, merged: Merged, how: Derivation) -> None:
     for place, kind in enumerate(space.types):
         rows = space.rows_of(place)
         early = rows[rows < space.present(0)]
-        scales = {name: fit_scale(t.values[early], t.keeps_zero) for name, t in merged.node_totals.items()}
+        scales = {name: fit_scale(t.values[early], t.nature) for name, t in merged.node_totals.items()}
         if any(scales.values()):
             how.node_scales[kind.name] = {name: scale for name, scale in scales.items() if scale}
         if place and kind.features is None:  # the labelled type would only learn its training labels by heart

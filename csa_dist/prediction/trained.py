@@ -104,12 +104,12 @@ def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
 def _difference(trained: GraphInfo, other: GraphInfo) -> str | None:
     if difference := tables_difference(trained, other):
         return difference
+    if trained.directed != other.directed:
+        return "only one of it and the training graph is directed"
     if trained.num_features != other.num_features:
         return f"it has {other.num_features} features, and the training graph had {trained.num_features}"
     if (trained.derivation, trained.node_types) != (other.derivation, other.node_types):
         return "its edges' columns or its types of node were encoded in another way than the training graph's"
     if (trained.task, trained.classes) != (other.task, other.classes):
         return f"its classes are {quoted(other.classes)}, and the training graph's {quoted(trained.classes)}"
-    if trained.directed != other.directed:
-        return "only one of it and the training graph is directed"
     return None

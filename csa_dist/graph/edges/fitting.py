@@ -53,7 +53,7 @@ def fit_edges(
         for total in each.of_edges():
             totals.setdefault(total.name, []).append(total._replace(values=total.values[each.stored]))
     for name, parts in totals.items():
-        if scale := fit_scale(np.concatenate([part.values for part in parts]), parts[0].keeps_zero):
+        if scale := fit_scale(np.concatenate([part.values for part in parts]), parts[0].nature):
             how.edge_scales[name] = scale
     return how
 

@@ -20,6 +20,7 @@ from csa_dist.graph.derivation import Derivation
 from csa_dist.graph.edges.listing import COUNT, DIRECTION, EdgeColumn, Listing
 from csa_dist.graph.edges.orientation import folded
 from csa_dist.graph.feature_table import sparse
+from csa_dist.graph.scaling import Nature
 
 SIDES = ("in", "out")
 MOST_NUMBERS_APART = 4
@@ -29,7 +30,7 @@ MOST_NUMBERS_APART = 4
 class Total(NamedTuple):
     name: str
     values: np.ndarray  # NaN where there is nothing to total
-    keeps_zero: bool = False
+    nature: Nature = "any"
 
 
 class Totals:
@@ -56,14 +57,14 @@ class Totals:
         if how.counts or (len(sides) == 2 and not self.has_relation):
             counts = np.log1p(piece.counts, dtype=np.float32) if how.counts else piece.counts.clip(max=1)
             for side, values in zip(sides, counts.astype(np.float32).T, strict=False):
-                yield Total(f"{COUNT if how.counts else DIRECTION}: {side}", values, keeps_zero=True)
+                yield Total(f"{COUNT if how.counts else DIRECTION}: {side}", values, "mostly zero")
         numbers = sum(how.widths[column.name] for column in self.columns if column.kind == "number")
         is_joint = len(sides) == 2 and numbers > MOST_NUMBERS_APART
         is_read = ~piece.is_out if self.directed else np.ones(len(piece.rows), bool)
         for column, values in zip(self.columns, self.values, strict=True):
             if column.kind == "category":
                 for place, code in enumerate(self._mean_codes(column, values, len(sides), is_read).T):
-                    yield Total(f"{column.name}: code {place}", code, keeps_zero=True)
+                    yield Total(f"{column.name}: code {place}", code, "mostly zero")
             elif column.kind == "time":
                 ages = np.where(is_read, values[:, 0], np.nan)
                 yield Total(f"{column.name}: latest", np.fmin.reduceat(ages, piece.starts))
@@ -79,8 +80,8 @@ class Totals:
         edges, sides = np.nonzero(piece.counts)
         neighbours = np.bincount(2 * piece.targets[edges] + sides, minlength=size)
         totals = [
-            Total("neighbours", np.log1p(neighbours)),
-            *[Total("rows", np.log1p(rows))] * self.how.counts,
+            Total("neighbours", np.log1p(neighbours), "logarithm"),
+            *[Total("rows", np.log1p(rows), "logarithm")] * self.how.counts,
         ]
         for column, values in zip(self.columns, self.values, strict=True):
             if column.kind != "category":
@@ -90,12 +91,12 @@ class Totals:
             cells = (values + 1) * size + groups[:, None]
             counts = np.bincount(cells.ravel(), minlength=(len(words) + 1) * size).reshape(-1, size)[1:]
             for word, shares in zip(words, counts / rows.clip(min=1), strict=True):
-                totals.append(Total(f"{column.name}: share of {word}", shares, keeps_zero=True))
+                totals.append(Total(f"{column.name}: share of {word}", shares, "mostly zero"))
         for place, side in enumerate(SIDES if self.how.oriented or self.directed else SIDES[:1]):
-            for name, values, keeps_zero in totals:
+            for name, values, nature in totals:
                 with np.errstate(over="ignore"):
                     own = values[place::2].astype(np.float32)
-                yield Total(f"{name}, {side}", own, keeps_zero)
+                yield Total(f"{name}, {side}", own, nature)
 
     def _read(self, column: EdgeColumn) -> np.ndarray:
         """Categories as their ranks, and times as ages, which mean the same in every snapshot."""
@@ -154,7 +155,7 @@ def _of_numbers(
             pick.at(ages := np.full(size, start, numbers.dtype), members, numbers)
             yield Total(f"{column.name}: {name}", ages)
     empty = np.bincount(groups[is_own & ~np.isfinite(values).all(1)], minlength=size)
-    yield Total(f"{column.name}: empty", np.log1p(empty), keeps_zero=True)
+    yield Total(f"{column.name}: empty", np.log1p(empty), "mostly zero")
 
 
 @cache
