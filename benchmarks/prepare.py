@@ -1,4 +1,4 @@
-"""Time `csa-dist prepare` as a user runs it, with its peak memory, and then the opening of its graph.
+"""Time `csa-dist prepare` as a user runs it, with its CPU time and peak memory, and then the opening of its graph.
 
 python -m benchmarks.prepare SCRATCH OGB_FOLDER
 python -m benchmarks.prepare SCRATCH --nodes FILE --edges FILE --label label
@@ -33,7 +33,8 @@ def main() -> None:
         graph = f"{scratch}/graph"
         os.environ["CSA_DIST_CACHE"] = f"{scratch}/cache"
         seconds, peak, _ = timed_csa_dist("prepare", *options.arguments, "--out", graph)
-        figures = {"prepare_s": seconds, "peak_gib": peak}
+        used = os.times()
+        figures = {"prepare_s": seconds, "cpu_s": used.children_user + used.children_system, "peak_gib": peak}
         for opening in ("first_open_s", "next_open_s"):
             output = subprocess.check_output([sys.executable, "-c", OPEN, graph], text=True)
             figures["import_s"], figures[opening] = map(float, output.split())
