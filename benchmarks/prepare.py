@@ -1,4 +1,4 @@
-"""Time `csa-dist prepare` as a user runs it, with its CPU time and peak memory, and then the opening of its graph.
+"""Time `csa-dist prepare` as a user runs it, with its CPU time and peak memory, and then opening its graph.
 
 python -m benchmarks.prepare SCRATCH OGB_FOLDER
 python -m benchmarks.prepare SCRATCH --nodes FILE --edges FILE --label label

@@ -16,6 +16,7 @@ from csa_dist.graph.feature_table import (
     DENSEST_SPARSE,
     NARROWEST_SPARSE,
     Matrix,
+    allocate,
     as_table,
     count_nonzero,
     side_by_side,
@@ -35,36 +36,39 @@ def build_snapshots(
     space: RowSpace, listing: Listing, directed: bool, like: Derivation | None, notes: list[str]
 ) -> tuple[list[Snapshot], Derivation]:
     """One snapshot, or three if nodes and edges have periods. `like` is a training graph's derivation."""
-    listing, snapshots = space.renumbered(listing), list[Snapshot]()
+    listing = space.renumbered(listing)
     if like:
         check_like(listing, like, notes)
     how = like or fit_edges(listing, space.node_types[: space.present(0)], directed, space.orderings(), notes)
-    for period in range(1 if space.periods is None else PERIODS):
+    is_sparse = False
+
+    def snapshot(period: int) -> Snapshot:
+        nonlocal is_sparse
         merged, present = merge_edges(listing, period, space.size, how, directed), space.present(period)
         if not period and not like:
             _fit_nodes(space, merged, how)
         blocks, adjacency = list(_blocks(space, merged, how)), merged.adjacency
-        if not period:
-            is_sparse = _is_best_sparse(space, blocks)
+        is_sparse = is_sparse if period else _is_best_sparse(space, blocks)
         table = side_by_side(blocks, space.size, is_sparse)
-        snapshots.append(
-            Snapshot(
-                offsets=adjacency.offsets,
-                neighbours=adjacency.neighbours,
-                table=as_table(table if space.periods is None else _in_time(table, space, present)),
-                edge_features=merged.features,
-                edge_types=adjacency.types,
-                present=None if present == space.size else present,
-            )
+        del blocks
+        if period == periods[-1] and (adjacency.self_loops or adjacency.repeats):
+            repeats = "summed up " * how.reads_edges + f"{adjacency.repeats:,} repeated edge(s)"
+            notes.append(f"Dropped {adjacency.self_loops:,} self loop(s) and {repeats}.")
+        return Snapshot(
+            offsets=adjacency.offsets,
+            neighbours=adjacency.neighbours,
+            table=as_table(table if space.periods is None else _in_time(table, space, present)),
+            edge_features=merged.features,
+            edge_types=adjacency.types,
+            present=None if present == space.size else present,
         )
-    if adjacency.self_loops or adjacency.repeats:
-        fate = " and summed up" if how.reads_edges else " and"
-        notes.append(
-            f"Dropped {adjacency.self_loops:,} self loop(s){fate} {adjacency.repeats:,} repeated edge(s)."
-        )
+
+    periods = range(1 if space.periods is None else PERIODS)
+    # After the first, which is fitted, comes the largest, while there is most room for its sorting.
+    built = {period: snapshot(period) for period in (0, *periods[:0:-1])}
     if space.types[0].features is None:
         notes.append("There are no features: derived some from the graph's structure.")
-    return snapshots, how
+    return [built[period] for period in periods], how
 
 
 def _fit_nodes(space: RowSpace, merged: Merged, how: Derivation) -> None:
@@ -119,5 +123,8 @@ def _is_best_sparse(space: RowSpace, blocks: list[tuple[int, Matrix]]) -> bool:
 
 def _in_time(table: Matrix, space: RowSpace, present: int) -> Matrix:
     """In the stored order, with nothing for the nodes that are yet to come."""
-    existing = table[np.arange(space.size)[space.order][:present]]
-    return side_by_side([(0, existing)], space.size, not isinstance(table, np.ndarray))
+    existing = np.arange(space.size)[space.order][:present]
+    if not isinstance(table, np.ndarray):
+        return side_by_side([(0, table[existing])], space.size, is_sparse=True)
+    table.take(existing, 0, (ordered := allocate(*table.shape))[:present], mode="clip")
+    return ordered

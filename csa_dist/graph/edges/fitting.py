@@ -18,6 +18,8 @@ SAMPLE = 1 << 18
 WIDEST_CODE, NARROWEST_CODE, CODE_CELLS = 16, 6, 1 << 28
 MOST_WORDS, FEWEST_WORDS, SHARE_CELLS = 100, 16, 1 << 26
 """A column of categories gets fewer features on a large graph, to take about this many cells."""
+GROWTH = 8
+"""About how many times the first snapshot's rows all three hold. The true figure must have no say."""
 
 
 def fit_edges(
@@ -29,11 +31,14 @@ def fit_edges(
         return how
     chosen, num_nodes = listing.until(0), len(node_types)
     rows = max(int(np.count_nonzero(chosen)), 1)
-    most_words = int(np.clip(SHARE_CELLS // max(num_nodes, 1), FEWEST_WORDS, MOST_WORDS))
+    growth = 1 if listing.periods is None else GROWTH
+    most_words = int(np.clip(SHARE_CELLS // max(growth * num_nodes, 1), FEWEST_WORDS, MOST_WORDS))
     columns = [column for column in listing.all_columns if _fit_column(column, chosen, most_words, how)]
     if constant := [column.name for column in listing.columns if column.name not in how.widths]:
         notes.append(f"Left out {len(constant)} column(s) with one value for all edges: {quoted(constant)}.")
-    how.code_width = int(np.clip(CODE_CELLS // rows, NARROWEST_CODE, WIDEST_CODE)) if how.words else 0
+    how.code_width = (
+        int(np.clip(CODE_CELLS // (growth * rows), NARROWEST_CODE, WIDEST_CODE)) if how.words else 0
+    )
 
     sample = chosen.copy()  # of pairs, each with all its rows
     for start in range(0, len(sample), CHUNK):
