@@ -32,9 +32,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         graph = f"{scratch}/graph"
         os.environ["CSA_DIST_CACHE"] = f"{scratch}/cache"
+        before = sum(os.times()[2:4])
         seconds, peak, _ = timed_csa_dist("prepare", *options.arguments, "--out", graph)
-        used = os.times()
-        figures = {"prepare_s": seconds, "cpu_s": used.children_user + used.children_system, "peak_gib": peak}
+        figures = {"prepare_s": seconds, "cpu_s": sum(os.times()[2:4]) - before, "peak_gib": peak}
         for opening in ("first_open_s", "next_open_s"):
             output = subprocess.check_output([sys.executable, "-c", OPEN, graph], text=True)
             figures["import_s"], figures[opening] = map(float, output.split())

@@ -49,7 +49,7 @@ def build_graph(
     for_training: bool = True,
     like: GraphInfo | None = None,
 ) -> Graph:
-    """Check the arrays and put them in the form that training reads. The arguments are not changed.
+    """Check the arrays and put them in the form that training reads.
 
     Args:
         edges: [2, edges] node numbers: sources, then targets. Inverses are added unless `directed`.
@@ -65,7 +65,8 @@ def build_graph(
         edge_types, edge_weights, edge_attr: For each edge, a whole number, a number and a row of numbers.
         other_types: Nodes with no labels, which `edges` numbers after those of `node_type`, type by type.
         periods: For a split by time, each node's first snapshot: 0, 1 or 2. `edges` is then a `Listing`
-            with periods of its own, and the nodes are stored in order of period.
+            with periods of its own. The nodes are stored in order of period, and its ends are renumbered
+            to match: the one change that is made to an argument.
         seed: For drawing a split, or validation nodes.
         feature_columns: For each feature, the column of a table that it came from, for messages.
         for_training: False takes the classes and splits as they are, for a graph to predict on.

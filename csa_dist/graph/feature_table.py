@@ -99,8 +99,13 @@ def checked_features(features: Any) -> Matrix:
     return features
 
 
-def side_by_side(blocks: Sequence[tuple[int, Matrix]], rows: int, is_sparse: bool) -> Matrix:
-    """Each block comes with its first row, and takes the next columns. All else is zero."""
+def side_by_side(
+    blocks: Sequence[tuple[int, Matrix]], rows: int, is_sparse: bool, order: np.ndarray | None = None
+) -> Matrix:
+    """Each block comes with its first row, and takes the next columns. All else is zero.
+
+    With `order`, those rows come first and the rest are empty.
+    """
     if is_sparse:
         from scipy.sparse import hstack
 
@@ -112,15 +117,23 @@ def side_by_side(blocks: Sequence[tuple[int, Matrix]], rows: int, is_sparse: boo
             )
             for start, part in parts
         ]
-        return hstack(padded, format="csr", dtype=np.float32)
-    if len(blocks) == 1 and blocks[0][1].shape[0] == rows:
+        whole = hstack(padded, format="csr", dtype=np.float32)
+        return whole if order is None else side_by_side([(0, whole[order])], rows, is_sparse)
+    if len(blocks) == 1 and blocks[0][1].shape[0] == rows and order is None:
         return np.ascontiguousarray(dense(blocks[0][1]))
     places = np.cumsum([0, *(block.shape[1] for _, block in blocks)])
     joined, step = allocate(rows, places[-1]), max(CELLS_IN_CACHE // places[-1], 256)
-    for first in range(0, rows, step):
+    for first in range(0, rows if order is None else len(order), step):
+        wanted = np.arange(first, min(first + step, rows)) if order is None else order[first : first + step]
+        low, high, out = wanted.min(), wanted.max() + 1, joined[first : first + len(wanted)]
         for (start, block), place in zip(blocks, places, strict=False):
-            part = block[max(first - start, 0) : max(first + step - start, 0)]
-            joined[max(first, start) :][: part.shape[0], place : place + part.shape[1]] = dense(part)
+            columns, end = slice(place, place + block.shape[1]), start + block.shape[0]
+            if start <= low and high <= end:
+                out[:, columns] = dense(
+                    block[slice(low - start, high - start) if order is None else wanted - start]
+                )
+            elif (is_own := (start <= wanted) & (wanted < end)).any():
+                out[is_own, columns] = dense(block[wanted[is_own] - start])
     return joined
 
 

@@ -5,14 +5,14 @@ period, so that no later node changes an earlier one's number, which the random 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.graph.edges.listing import Listing
+from csa_dist.graph.adjacency import Edges
 from csa_dist.graph.edges.orientation import Ordering
 from csa_dist.graph.feature_table import Matrix
 
@@ -62,10 +62,10 @@ class RowSpace:
     def present(self, period: int) -> int:
         return self.size if self.periods is None else int(np.count_nonzero(self.periods <= period))
 
-    def renumbered(self, listing: Listing) -> Listing:
-        if self.periods is None:
-            return listing
-        return replace(listing, ends=[self.rows[end] for end in listing.ends])
+    def renumber(self, ends: Edges) -> None:
+        """In place, since a log's ends are large."""
+        for end in () if self.periods is None else ends:
+            end[:] = self.rows[end]
 
     def spread(self, of_targets: np.ndarray, others: float) -> np.ndarray:
         """The labelled type's rows among all, in their stored order."""

@@ -16,7 +16,6 @@ from csa_dist.graph.feature_table import (
     DENSEST_SPARSE,
     NARROWEST_SPARSE,
     Matrix,
-    allocate,
     as_table,
     count_nonzero,
     side_by_side,
@@ -36,7 +35,7 @@ def build_snapshots(
     space: RowSpace, listing: Listing, directed: bool, like: Derivation | None, notes: list[str]
 ) -> tuple[list[Snapshot], Derivation]:
     """One snapshot, or three if nodes and edges have periods. `like` is a training graph's derivation."""
-    listing = space.renumbered(listing)
+    space.renumber(listing.ends)
     if like:
         check_like(listing, like, notes)
     how = like or fit_edges(listing, space.node_types[: space.present(0)], directed, space.orderings(), notes)
@@ -49,15 +48,14 @@ def build_snapshots(
             _fit_nodes(space, merged, how)
         blocks, adjacency = list(_blocks(space, merged, how)), merged.adjacency
         is_sparse = is_sparse if period else _is_best_sparse(space, blocks)
-        table = side_by_side(blocks, space.size, is_sparse)
-        del blocks
+        existing = None if isinstance(space.order, slice) else space.order[:present]
         if period == periods[-1] and (adjacency.self_loops or adjacency.repeats):
             repeats = "summed up " * how.reads_edges + f"{adjacency.repeats:,} repeated edge(s)"
             notes.append(f"Dropped {adjacency.self_loops:,} self loop(s) and {repeats}.")
         return Snapshot(
             offsets=adjacency.offsets,
             neighbours=adjacency.neighbours,
-            table=as_table(table if space.periods is None else _in_time(table, space, present)),
+            table=as_table(side_by_side(blocks, space.size, is_sparse, existing)),
             edge_features=merged.features,
             edge_types=adjacency.types,
             present=None if present == space.size else present,
@@ -119,12 +117,3 @@ def _is_best_sparse(space: RowSpace, blocks: list[tuple[int, Matrix]]) -> bool:
     if space.periods is not None:
         blocks = [(start, block[space.periods[start:][: block.shape[0]] == 0]) for start, block in blocks]
     return sum(count_nonzero(block) for _, block in blocks) <= DENSEST_SPARSE * width * space.present(0)
-
-
-def _in_time(table: Matrix, space: RowSpace, present: int) -> Matrix:
-    """In the stored order, with nothing for the nodes that are yet to come."""
-    existing = np.arange(space.size)[space.order][:present]
-    if not isinstance(table, np.ndarray):
-        return side_by_side([(0, table[existing])], space.size, is_sparse=True)
-    table.take(existing, 0, (ordered := allocate(*table.shape))[:present], mode="clip")
-    return ordered

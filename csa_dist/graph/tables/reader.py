@@ -61,6 +61,10 @@ def read_tables(plan: Plan, like: Like | None, name: str) -> Graph:
     ends, starts = np.asarray(listing.ends), np.cumsum([0, *(len(each.ids) for each in ids.values())])
     periods = None
     if dated is not None and listing.periods is not None:
+        if not like and listing.periods.min():
+            raise InputError(
+                "No edge is from before the first cut, so training would see none. Check --edge-time."
+            )
         periods = np.concatenate(
             [dated.get(k, np.full(len(each.ids), UNDATED, np.int8)) for k, each in ids.items()]
         )

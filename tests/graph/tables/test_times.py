@@ -140,6 +140,7 @@ def test_times_may_be_numbers(read):
         ("0,1", {"split_at": ["2024-01-17", "2024-01-15"]}, "the earlier one first"),
         ("0,1", {"split_at": ["2024-01-15", "2025-01-01"]}, "no test nodes"),
         ("0,1", {"split_at": ["2024-01-15", "2024-01-17"], "split": []}, "--split-at needs --split"),
+        ("src,dst,t / 0,1,2025-01-01", {"edge_time": "t"}, "training would see none"),
         ("0,1", {"seed": 1}, "--seed draws a split"),
     ],
 )
