@@ -13,7 +13,7 @@ import pytest
 
 import csa_dist
 from csa_dist import InputError
-from csa_dist.graph import describe, open_graph, read_info
+from csa_dist.graph import GraphInfo, describe, open_graph, read_info
 
 
 @pytest.fixture
@@ -71,3 +71,9 @@ def test_columns_are_compared_with_what_the_scaling_tells(accounts, name, change
     assert not [note for note in prepare().info.notes if "has changed" in note]
     with pytest.raises(InputError, match=f"^Column '{name}' has changed"):
         prepare(accounts.assign(**{name: change(accounts[name])}))
+
+
+def test_the_names_of_edge_types_are_found_where_that_release_kept_them(accounts):
+    stored = read_info("graph").model_dump()
+    stored["encoding"]["edge_types"] = ["calls", "pays"]
+    assert GraphInfo.model_validate(stored).edge_types == ["calls", "pays"]
