@@ -7,7 +7,6 @@ import argparse
 import tempfile
 from functools import partial
 
-import torch
 import torch.distributed as dist
 
 import csa_dist
@@ -18,8 +17,7 @@ from csa_dist.service.train import run_workers
 from csa_dist.training.loop import Trainer
 
 
-def history_bytes(config: Config, device: torch.device) -> list[int]:
-    group = Group.joined(device)
+def history_bytes(config: Config, group: Group, _: object) -> list[int]:
     stores = Trainer(config, open_graph(config.data.source), group).step.history.stores.values()
     sizes = [0] * group.size
     dist.all_gather_object(sizes, sum(store.scores.nbytes + store.written_at.nbytes for store in stores))

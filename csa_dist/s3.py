@@ -5,7 +5,6 @@ The waiting is done for each request, through botocore's events, so it covers wh
 
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,13 @@ from s3fs.core import S3_RETRYABLE_ERRORS
 
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
+from csa_dist.threads import map_at_once
 
 PATIENCE_SECONDS = 30
 """From a request's first failure. With the time-outs below, it stays under what other workers wait."""
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 PASSING_CODES = ("RequestTimeout", "OperationAborted", "ConditionalRequestConflict")
-PIECE_BYTES, REQUESTS_AT_ONCE = 16 << 20, 8
+PIECE_BYTES = 16 << 20
 
 
 class PatientS3(S3FileSystem):
@@ -54,7 +54,7 @@ class PatientS3(S3FileSystem):
     def get_file(self, rpath: str, lpath: str) -> None:
         """In pieces, so that a broken connection costs one piece, however many came before."""
         size = self.size(rpath)
-        with Path(lpath).open("wb") as file, ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        with Path(lpath).open("wb") as file:
 
             def fetch(start: int) -> None:
                 piece = memoryview(self.cat_file(rpath, start, min(start + PIECE_BYTES, size)))
@@ -62,12 +62,11 @@ class PatientS3(S3FileSystem):
                     written = os.pwrite(file.fileno(), piece, start)
                     piece, start = piece[written:], start + written
 
-            list(pool.map(fetch, range(0, size, PIECE_BYTES)))
+            map_at_once(fetch, range(0, size, PIECE_BYTES))
 
     def rm(self, path: str, recursive: bool) -> None:
         """One by one, since s3fs drops the refusals in the answer to a bulk delete."""
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list(pool.map(self.rm_file, {*(self.find(path) if recursive else ())} - {path}))
+        map_at_once(self.rm_file, {*(self.find(path) if recursive else ())} - {path})
         self.rm_file(path)
 
     def exists(self, path: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from csa_dist.claim import claimed
+from csa_dist.commands._layout import lay_out
 from csa_dist.commands._source import announce, open_source
 from csa_dist.config import Config, load_config
 from csa_dist.console import console
@@ -11,7 +12,6 @@ from csa_dist.search.comparison import Comparison, Design
 from csa_dist.search.folder import Manifest, StudyFolder
 from csa_dist.search.trial import Feed, Trial
 from csa_dist.service.launch import Launcher
-from csa_dist.service.tune_layout import lay_out
 from csa_dist.storage import Location
 from csa_dist.training import checks
 
@@ -36,7 +36,9 @@ class Study(Launcher):
 
     def begin(self, kind: Literal["search", "comparison"], search: dict[str, Any] | None = None) -> None:
         """The last checks. From here on, `config` also says how many workers and threads a trial has."""
-        self._layout = lay_out(self.cluster, *self.machines(), self.graph.num_edges, self._parallel)
+        self._layout = lay_out(
+            self.cluster, *self.machines(self._parallel or 1), self.graph.num_edges, self._parallel
+        )
         self.check(self._source, [str(self.folder.folder)])
         self.config = load_config(self.config, self._layout.cluster_keys)
         self.enter_context(claimed(self.folder.folder))

@@ -13,17 +13,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
+import numba
 import torch
 
 from csa_dist.commands.train import train
 from csa_dist.config import load_config
+from csa_dist.devices.local import UnusableGpu, checked_device, this_machine
 from csa_dist.devices.placement import GIB, Placement
 from csa_dist.devices.precision import computing_in
 from csa_dist.machine import usable_cores, usable_memory
 from csa_dist.models import MODELS
 from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, check_kernels
-from csa_dist.service.capacity import plan_locally
+from csa_dist.service.capacity import plan_workers
 from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
 from csa_dist.version import __version__
 
@@ -78,7 +80,7 @@ def doctor(
         show: Called with each finding as it is made; compiling the kernels takes a while the first time.
     """
     cluster = load_config({"cluster": {"device": device, "workers": workers}}).cluster
-    plan = plan_locally(cluster)
+    plan = plan_workers(cluster, [this_machine()], "this machine")
     checks = [_machine(), _gpus() if plan.use_gpu else _cpu()]
     if plan.workers > 1:
         checks.append(_workers(cluster.device, plan.workers))
@@ -119,8 +121,20 @@ def _machine() -> Iterator[Finding]:
 def _cpu() -> Iterator[Finding]:
     device = torch.device("cpu")
     yield from _kernels(device, "cpu", "Numba kernels")
+    yield _thread_pool()
     for name in MODELS:
         yield _training(name, device, "cpu", Placement(), "", KERNEL_FIXES["cpu"])
+
+
+def _thread_pool() -> Finding:
+    numba.get_num_threads()  # which makes it choose
+    if (layer := numba.threading_layer()) == "omp":
+        return Finding("ok", "Numba shares torch's pool of threads")
+    fix = (
+        "Two pools compete for the cores, which slows each step. Install OpenMP (on Debian or Ubuntu: "
+        "apt-get install libgomp1), and set NUMBA_THREADING_LAYER=omp if Numba still chooses another."
+    )
+    return Finding("note", f"Numba has a pool of threads of its own ({layer}), beside torch's", fix)
 
 
 def _gpus() -> Iterator[Finding]:
@@ -128,15 +142,16 @@ def _gpus() -> Iterator[Finding]:
     if not compiler or not Path(sysconfig.get_path("include"), "Python.h").exists():
         fix = "Triton builds its launcher with them. On Debian or Ubuntu: apt-get install gcc python3-dev"
         yield Finding("note", "There is no C compiler, or no Python.h", fix)
+    try:
+        checked_device(use_gpu=True)
+    except UnusableGpu as error:
+        yield Finding("FAIL", "The GPUs cannot be used", str(error))
+        return
     for index in range(torch.cuda.device_count()):
         try:
             gpu, (free, total) = torch.cuda.get_device_properties(index), torch.cuda.mem_get_info(index)
         except RuntimeError as error:
-            yield Finding(
-                "FAIL",
-                f"GPU {index}: {error}",
-                f"Match torch's CUDA {torch.version.cuda} to the driver. {USE_CPU}",
-            )
+            yield Finding("FAIL", f"GPU {index}: {error}", f"Check nvidia-smi. {USE_CPU}")
             return
         text = f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {free / GIB:.1f} of {total / GIB:.1f} GiB free"
         yield Finding(

@@ -110,7 +110,7 @@ def predict(
     console.print(f"Predicting {len(targets):,} node(s) of {quoted([opened.info.name])}.")
     _note_escapes(request, opened)
     with launcher, _explaining_storage():
-        launcher.check(source, [file.location for file in files])
+        launcher.check(source, [file.location for file in files], are_files=True)
         table = launcher.run(partial(write_predictions, request), opened, source)
     for file in files:
         file.keep_receipt()

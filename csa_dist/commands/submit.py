@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,12 +31,6 @@ def submit_job(line: CommandLine, address: str | None, follow: bool) -> Job:
         _refuse_relative(name, location)
     uploads = _uploads(parameters)
     cluster = jobs(address)
-    ours, theirs = version("ray"), cluster.client.ray_version
-    if ours.split(".")[:2] != theirs.split(".")[:2]:
-        raise InputError(
-            f"The cluster runs Ray {theirs}, and csa-dist needs {ours}. Install it on every node."
-        )
-
     job_id = f"{command[0]}-{secrets.token_hex(4)}"
     arguments = _with_uploads(command, uploads)
     files = {uploaded: Path(local).read_bytes() for local, uploaded in uploads.items()}
@@ -57,21 +50,33 @@ def accepted(line: CommandLine, client_version: str) -> Iterator[None]:
             f"The cluster runs csa-dist {__version__}, and the job came from {client_version}. "
             "Install the same version on both."
         )
-    from csa_dist.service.runtime import connect
+    from csa_dist.service.capacity import plan_workers  # these are slow to import
+    from csa_dist.service.launch import Launcher
     from csa_dist.service.sharing import check_shared
 
-    parameters = _parameters(line)
-    inputs = {
-        (name, location) for name, location in _locations(parameters) if name not in ("out", "attention")
-    }
-    with connect(None):
-        check_shared(parameters["out"], [location for name, location in inputs if name == "data.source"])
-        for name, location in inputs:  # only the driver reads the others
-            found = Folder.at(location)
-            if not name.endswith("root") and not found.fs.exists(found.path):
-                raise InputError(f"The cluster's head cannot see {location}. Copy it to shared storage.")
+    name, parameters = line.words[0], _parameters(line)
+    inputs = [(key, location) for key, location in _locations(parameters) if key not in ("out", "attention")]
+    for key, location in inputs:
+        if not key.endswith("root") and not _exists(location):
+            raise InputError(f"The cluster's head cannot see {location}. Copy it to shared storage.")
+    cluster = load_config(parameters.get("recipe", {}), parameters.get("overrides") or ()).cluster
+    with Launcher(cluster) as launcher:
+        launcher.connect()
+        if name != "prepare":  # which needs no worker
+            plan_workers(cluster, *launcher.machines())
+        graphs = [location for key, location in inputs if key == "data.source"]  # the rest, the head reads
+        check_shared(parameters["out"], name == "predict", graphs)
         console.print(ACCEPTED)
         yield
+
+
+def _exists(location: str) -> bool:
+    """A table may be a pattern of files, or a workbook's `#sheet`."""
+    places = [Folder.at(text) for text in dict.fromkeys([location, location.rpartition("#")[0] or location])]
+    try:
+        return any(place.fs.exists(place.path) or place.fs.glob(place.path) for place in places)
+    except OSError as error:
+        raise InputError(f"The cluster's head cannot read {location}: {error.strerror or error}.") from None
 
 
 def _parameters(line: CommandLine) -> dict[str, Any]:

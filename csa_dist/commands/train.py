@@ -68,14 +68,9 @@ def train(
             settings = {key: value for key, value in settings_of(config).items() if key not in MAY_GROW}
             log = launcher.enter_context(tracking(track, str(run.folder), graph.info.fingerprint, settings))
             functions.append(lambda record: log(scalars(record), record["epoch"]))
-        callbacks = EpochCallbacks(functions, run)
-        if not launcher.in_this_process:
-            launcher.enter_context(callbacks.following())
-        told = callbacks if launcher.in_this_process else None
+        work = partial(train_in_folder, config, str(run.folder))
         with showing_progress(run.folder):
-            result = launcher.run(
-                partial(train_in_folder, config, str(run.folder), on_epoch=told), graph, source
-            )
+            result = launcher.run(work, graph, source, EpochCallbacks(functions, run))
         if track:
             log(result.final_scalars())
         return result

@@ -8,7 +8,6 @@ checkpoints/step-000000385/
 
 import re
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from pydantic import BaseModel
@@ -19,13 +18,13 @@ from csa_dist.config.schema import SHARDS
 from csa_dist.errors import RunError
 from csa_dist.run.progress import note
 from csa_dist.storage import Folder
+from csa_dist.threads import map_at_once
 from csa_dist.training.loop import Trainer
 from csa_dist.training.state import RunState
 
 FORMAT = 1
 MANIFEST, SHARED = "manifest.json", "state.safetensors"
 FILES = [*(f"history-{shard:02}.safetensors" for shard in range(SHARDS)), SHARED]
-FILES_AT_ONCE = 8  # each write mostly waits, for the disk or the network
 
 
 class Manifest(BaseModel):
@@ -56,8 +55,7 @@ class Checkpoints:
             target.write(name, content)
             return zlib.crc32(content)
 
-        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-            checksums = torch.tensor(list(pool.map(write, FILES)))
+        checksums = torch.tensor(map_at_once(write, FILES))
         written = dict(zip(FILES, group.sum_(checksums.to(group.device)).tolist(), strict=True))
         if group.leads:
             names = FILES if trainer.step.history.stores else [SHARED]
@@ -110,8 +108,7 @@ class Checkpoints:
                 view.copy_(stored.get(key, view))  # the first release stored no buffers
             return None
 
-        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-            problem = next(filter(None, pool.map(read, files)), None)
+        problem = next(filter(None, map_at_once(read, files)), None)
         trainer.tally.state = manifest.state
         return problem
 

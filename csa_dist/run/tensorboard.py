@@ -26,7 +26,8 @@ def writing_events(run: Folder, records: list[EpochRecord]) -> Iterator[None]:
         yield
     finally:
         done.set()
-        writer.join(timeout=WRITE_SECONDS)
+        writer.join(timeout=2)  # after a failure, other workers are waiting to hear of it
+    writer.join(timeout=WRITE_SECONDS)
 
 
 def _follow(folder: Folder, records: list[EpochRecord], done: threading.Event) -> None:

@@ -25,9 +25,7 @@ STEPS_BETWEEN_VOTES = 16
 """Workers' clocks differ, so they vote on whether it is time; that costs too much to do at every step."""
 
 
-def train_in_folder(
-    config: Config, out: str, graph: Graph, group: Group, on_epoch: OnEpoch | None = None
-) -> Result:
+def train_in_folder(config: Config, out: str, graph: Graph, group: Group, on_epoch: OnEpoch = len) -> Result:
     run, trainer = RunFolder(out), Trainer(config, graph, group, checked_placement)
     fence = Fence(run.folder, group)
     resumed = run.checkpoints.restore(trainer)
@@ -41,6 +39,8 @@ def train_in_folder(
                 note(run.folder, f"Resuming from step {state.step} on {group.size} worker(s).")
             run.write_records(state.records)
             stack.enter_context(writing_events(run.folder, state.records))
+        for earlier in state.records:  # a lost group may not have told its last ones
+            on_epoch(earlier)
         with poster:
             for record in trainer.run():
                 if group.leads:
@@ -51,15 +51,14 @@ def train_in_folder(
                         fence.check()
                         run.checkpoints.save(trainer)
                     timer.restart(cost=time.monotonic() - started)
-                if record and on_epoch:
+                if record:
                     on_epoch(record)
         trainer.keep_best()
         if group.leads:  # the final scores are slow and need much memory, so the model does not wait for them
             fence.check()
             run.write_records(state.records)
             run.write_model(trainer.network)
-        if on_epoch:
-            on_epoch(state.records[-1])
+        on_epoch(state.records[-1])
         result = trainer.result()
     if group.leads:
         fence.check()

@@ -1,80 +1,69 @@
-"""One attempt at a function on a group of Ray Train workers, with only the parts of Train that it needs."""
+"""One attempt at a function on a group of Ray Train workers.
+
+`TorchTrainer.fit` runs in an actor, because nothing else can stop it: in the caller's process it takes
+Ctrl-C over and exits with 0. When the actor is killed, Train's controller and workers end with it.
+"""
 
 import os
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
 
 import ray
-from fsspec.implementations.memory import MemoryFileSystem
-from pyarrow.fs import FSSpecHandler, PyFileSystem
-from ray.train import BackendConfig, FailureConfig, RunConfig, ScalingConfig
-from ray.train.backend import Backend
-from ray.train.v2._internal.callbacks import AcceleratorSetupCallback
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from csa_dist.service.capacity import Plan
+from csa_dist.service.nodes import on_node
 
 TRAIN_SETTINGS = {
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # for the dashboard
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
     "RAY_TRAIN_WORKER_HEALTH_CHECK_TIMEOUT_S": "30",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
-    "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",
 }
 
 
-class _PeerVisibleGpus(Backend):
-    share_cuda_visible_devices = True  # NCCL needs to see a machine's other GPUs to use NVLink
+class CannotMeetError(RuntimeError):
+    """The workers could not form their group."""
 
 
-@dataclass
-class _BackendConfig(BackendConfig):
-    """Workers make the process group themselves, which spares the controller the import of torch."""
+@ray.remote(num_cpus=0, max_concurrency=4)
+class Director:
+    def __init__(self) -> None:
+        self.news: deque[tuple[str, Any]] = deque()
 
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _PeerVisibleGpus
+    def fit(self, start_seconds: float, *arguments: Any) -> list[Exception]:
+        settings = TRAIN_SETTINGS | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(start_seconds)}
+        os.environ.update(settings | dict(os.environ))
+        from csa_dist.service.trainer import fit  # slow to import
 
+        return fit(ray.get_runtime_context().current_actor, *arguments)
 
-class _Trainer(DataParallelTrainer):
-    controller: Any = None
+    def tell(self, kind: str, content: Any) -> None:
+        self.news.append((kind, content))
 
-    def _create_default_callbacks(self) -> list[Any]:
-        # Each of the others starts an actor, for data sets, metrics and the like, and takes a second.
-        return [AcceleratorSetupCallback(self.backend_config, self.scaling_config)]
-
-    def _register_sigint_handler(self, controller: Any) -> None:
-        # Train's own handler turns Ctrl-C into exit status 0.
-        self.controller = controller
+    def take(self) -> list[tuple[str, Any]]:
+        return [self.news.popleft() for _ in range(len(self.news))]
 
 
-def fit(function: Callable[[], Any], plan: Plan, avoid: Collection[str], start_seconds: float) -> Any:
-    """Run `function` on the planned workers, none of them on the nodes to `avoid`; return rank 0's result."""
-    threads = str(plan.threads)
-    trainer = _Trainer(
-        lambda: function(),  # Train passes an argument to anything that has a parameter
-        backend_config=_BackendConfig(),
-        scaling_config=ScalingConfig(
-            num_workers=plan.workers,
-            use_gpu=plan.use_gpu,
-            resources_per_worker=plan.resources,
-            label_selector={"ray.io/node-id": f"!in({','.join(avoid)})"} if avoid else None,
-        ),
-        run_config=RunConfig(
-            # The run folder holds all state; Train's own stays in memory.
-            storage_filesystem=PyFileSystem(FSSpecHandler(MemoryFileSystem())),
-            storage_path="/ray-train",
-            failure_config=FailureConfig(
-                max_failures=0, controller_failure_limit=0, max_preemption_failures=0
-            ),
-            worker_runtime_env={"env_vars": {"OMP_NUM_THREADS": threads, "NUMBA_NUM_THREADS": threads}},
-        ),
-    )
-    settings = TRAIN_SETTINGS | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(start_seconds)}
+def attempt(
+    work: Any, plan: Plan, avoid: set[str], start_seconds: float, on_epoch: Callable[[Any], object]
+) -> tuple[Any, list[Exception]]:
+    """Rank 0's result, and the failures. No worker goes on the nodes to `avoid`."""
+    director = on_node(Director, ray.get_runtime_context().get_node_id()).remote()
+    told, ended = dict[str, Any](), False
     try:
-        with patch.dict(os.environ, {key: os.environ.get(key, value) for key, value in settings.items()}):
-            return trainer.fit().return_value
+        # In a list the work stays a reference, and only the workers import what it needs.
+        failures = director.fit.remote(start_seconds, [ray.put(work)], plan, avoid)
+        while not ended:
+            ended = bool(ray.wait([failures], timeout=0.25)[0])
+            for kind, content in ray.get(director.take.remote()):
+                told[kind] = content
+                for record in told.pop("epochs", ()):
+                    on_epoch(record)
+        return told.get("result"), ray.get(failures)
+    except ray.exceptions.RayActorError as error:
+        return None, [error]
     finally:
-        if trainer.controller is not None:
-            ray.kill(trainer.controller)  # its workers and their reservation end with it
+        ray.kill(director)
+        if "reservation" in told:  # it would outlive a killed controller
+            ray.util.remove_placement_group(told["reservation"])

@@ -2,16 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from csa_dist.config.schema import SHARDS, ClusterConfig
 from csa_dist.errors import InputError
-from csa_dist.machine import usable_cores
 
 Resources = Mapping[str, float]
 """One machine's amounts, under Ray's names: CPU and GPU."""
+QUEUE_SECONDS = 900  # how long to wait for other jobs, or for the autoscaler
+RENDEZVOUS = "CSA_DIST_RENDEZVOUS"  # the folder where an embedded Ray's workers meet
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,6 @@ def in_job() -> bool:
 
 def on_cluster(cluster: ClusterConfig) -> bool:
     return cluster.address is not None or in_job()
-
-
-def this_machine() -> Resources:
-    import torch
-
-    return {"CPU": usable_cores(), "GPU": torch.cuda.device_count()}
-
-
-def plan_locally(cluster: ClusterConfig) -> Plan:
-    return plan_workers(cluster, [this_machine()], "this machine")
 
 
 def plan_workers(cluster: ClusterConfig, machines: Sequence[Resources], place: str) -> Plan:
@@ -94,27 +84,3 @@ def _plan_on_cores(cluster: ClusterConfig, cores: Sequence[int], place: str) -> 
 def _round_down(cpus: float) -> float:
     """Ray takes whole CPUs, or a fraction of one."""
     return int(cpus) or math.floor(cpus * 1000) / 1000
-
-
-def use_threads(count: int) -> None:
-    """Set the threads of torch, and of the Numba kernels that the calling thread runs."""
-    import numba
-    import torch
-
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(count)
-
-
-@contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    """`use_threads` for a while, in a process that is the caller's."""
-    import numba
-    import torch
-
-    for_numba, for_torch = numba.get_num_threads(), torch.get_num_threads()
-    use_threads(count)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(for_numba)
-        torch.set_num_threads(for_torch)

@@ -2,29 +2,22 @@
 
 import hashlib
 import io
-import os
 import re
 import shlex
-import time
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import requests
 
 from csa_dist.errors import InputError, RunError, suggest
-from csa_dist.storage import refuse_secrets
 
-DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 CONNECT_SECONDS = 4
 FIRST_ANSWER_SECONDS = 5
 ANSWER_SECONDS = 30
-OUTAGE_SECONDS = 45
-POLL_SECONDS = 0.25
 TOKEN_HELP = "set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_TOKEN_PATH to a file that holds it"
 
 
@@ -48,16 +41,15 @@ class UnreachableError(InputError):
 
 
 class JobsClient:
-    def __init__(self, address: str | None) -> None:
+    def __init__(self, address: str, token: str | None) -> None:
         """Connect, or explain in one line why not."""
-        self.address = _dashboard_url(address)
-        self._token = _find_token()
+        self.address, self._token = address, token
         try:
             reply = self._send("GET", "version", FIRST_ANSWER_SECONDS)
             if reply.status_code == 401 and self._token:  # a cluster without authentication refuses tokens
                 self._token = None
                 reply = self._send("GET", "version", FIRST_ANSWER_SECONDS)
-            self.ray_version: str = self._accept(reply).json()["ray_version"]
+            self._accept(reply).json()["ray_version"]
         except (ValueError, LookupError, TypeError, RunError) as error:
             if isinstance(error, InputError):
                 raise
@@ -90,25 +82,6 @@ class JobsClient:
 
     def stop(self, job_id: str) -> None:
         self._about("POST", job_id, "/stop")
-
-    def follow(
-        self, job_id: str, show: Callable[[str], object], until: Callable[[str], bool] = lambda log: False
-    ) -> Job:
-        """Pass new log text to `show` until the job ends, or `until(log)` holds."""
-        shown, heard = 0, time.monotonic()
-        while True:
-            try:
-                job = self.job(job_id)
-                log = "" if job.status == "pending" else self.logs(job_id)
-            except (UnreachableError, RunError) as error:
-                if time.monotonic() - heard > OUTAGE_SECONDS:
-                    raise RunError(f"Lost touch with job {job_id}, which may still run. {error}") from None
-            else:
-                show(log[shown:])
-                shown, heard = max(shown, len(log)), time.monotonic()
-                if job.has_ended or until(log):
-                    return job
-            time.sleep(POLL_SECONDS * (1 + shown / 1000) ** 0.5)  # each answer repeats the whole log
 
     def _upload(self, files: Mapping[str, bytes]) -> str:
         archive = io.BytesIO()
@@ -152,10 +125,8 @@ class JobsClient:
         return request
 
     def _accept(self, reply: requests.Response) -> requests.Response:
-        if reply.status_code == 401:
-            raise InputError(f"The cluster at {self.address} needs a token: {TOKEN_HELP}.")
-        if reply.status_code == 403:
-            raise InputError(f"The cluster at {self.address} refused the token: {TOKEN_HELP}.")
+        if cause := {401: "needs a token", 403: "refused the token"}.get(reply.status_code):
+            raise InputError(f"The cluster at {self.address} {cause}: {TOKEN_HELP}.")
         if reply.status_code != 200:
             last_line = reply.text.strip().rpartition("\n")[2]
             raise RunError(f"The cluster at {self.address} answered {reply.status_code}: {last_line:.300}")
@@ -171,30 +142,3 @@ def _job(entry: Mapping[str, Any]) -> Job:
         exit_status=entry.get("driver_exit_code"),
         message=(entry["message"] or "").partition(", last available logs")[0].partition("\n")[0],
     )
-
-
-def _dashboard_url(address: str | None) -> str:
-    ray_address = os.environ.get("RAY_ADDRESS", "")
-    fallback = ray_address if ray_address.startswith("http") else DEFAULT_ADDRESS
-    url = (address or os.environ.get("RAY_API_SERVER_ADDRESS") or fallback).strip().rstrip("/")
-    if "://" not in url:
-        url = f"http://{url}" if ":" in url else f"http://{url}:8265"
-    refuse_secrets(url)
-    if not url.lower().startswith(("http://", "https://")):
-        raise InputError(f"--address should be the Ray dashboard's URL, such as {DEFAULT_ADDRESS}.")
-    return url
-
-
-def _find_token() -> str | None:
-    """From where Ray's own tools look for it."""
-    token = os.environ.get("RAY_AUTH_TOKEN", "").strip()
-    named = os.environ.get("RAY_AUTH_TOKEN_PATH")
-    file = Path(named or Path.home() / ".ray/auth_token")
-    if not token and (named or file.exists()):
-        try:
-            token = file.read_text(encoding="utf-8-sig", errors="replace").strip()
-        except OSError as error:
-            raise InputError(f"Cannot read the cluster's token from {file}: {error.strerror}.") from None
-    if not (token.isascii() and token.isprintable()):
-        raise InputError(f"The token is not one line of plain text: {TOKEN_HELP}.")
-    return token or None

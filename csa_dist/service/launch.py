@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import TypeVar
-
-import torch
+from typing import Any, TypeVar
 
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.devices.group import Group
+from csa_dist.devices.local import checked_device, this_machine, using_threads
+from csa_dist.environment import environment
 from csa_dist.graph import Graph
+from csa_dist.run.callbacks import OnEpoch
 from csa_dist.run.graph_source import GraphSource
-from csa_dist.service.capacity import Resources, on_cluster, plan_workers, this_machine, using_threads
+from csa_dist.service.capacity import Resources, on_cluster, plan_workers
 
 Result = TypeVar("Result")
 
@@ -24,45 +25,54 @@ class Launcher(ExitStack):
         super().__init__()
         self.cluster, self.is_remote = cluster, on_cluster(cluster)
         self._local = None if self.is_remote else plan_workers(cluster, *self.machines())
-
-    @property
-    def in_this_process(self) -> bool:
-        return self._local is not None and self._local.workers == 1
+        self._device = checked_device(bool(self._local and self._local.use_gpu))
 
     def connect(self) -> None:
-        from csa_dist.service.runtime import connect
+        # Under `uv run`, Ray would upload the working folder. It reads this when it is imported.
+        with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}):
+            from csa_dist.service.runtime import connect
 
         self.enter_context(connect(self.cluster.address))
 
-    def machines(self) -> tuple[Sequence[Resources], str]:
-        """What there is to work on, and what to call it."""
+    def machines(self, runs: int = 1) -> tuple[Sequence[Resources], str]:
+        """What there is to work on, once a cluster has grown for so many `runs`, and what to call it."""
         if not self.is_remote:
             return [this_machine()], "this machine"
-        from csa_dist.service.nodes import possible_nodes
-
         self.connect()
-        return possible_nodes(), "the cluster"
+        from csa_dist.service.growth import grown
 
-    def check(self, source: GraphSource, outputs: Sequence[str]) -> None:
+        return grown(self.cluster, runs), "the cluster"
+
+    def check(self, source: GraphSource, outputs: Sequence[str], are_files: bool = False) -> None:
         """Refuse a cluster that has no room for the workers, or whose machines do not share these places."""
         if self.is_remote:
+            plan_workers(self.cluster, *self.machines())
             from csa_dist.service.sharing import check_shared
 
-            plan_workers(self.cluster, *self.machines())
             for output in outputs:
-                check_shared(output, source.locations)
+                check_shared(output, are_files, source.locations)
 
-    def run(self, function: Callable[[Graph, Group], Result], graph: Graph, source: GraphSource) -> Result:
-        """Call `function` on every worker, and return the first one's result."""
-        if self._local and self.in_this_process:
+    def run(
+        self,
+        function: Callable[..., Result],
+        graph: Graph,
+        source: GraphSource,
+        on_epoch: OnEpoch | None = None,
+    ) -> Result:
+        """Call `function(graph, group)` on every worker, and return the first one's result.
+
+        With `on_epoch`, it gets a third argument to tell each epoch to, which calls that in this process.
+        """
+        tells = [on_epoch] if on_epoch else []
+        if self._local and self._local.workers == 1:
             with using_threads(self._local.threads):
-                return function(graph, Group(device=torch.device("cuda" if self._local.use_gpu else "cpu")))
+                return function(graph, Group(device=self._device), *tells)
+        self.machines()  # an idle cluster may have shrunk again
         from csa_dist.service.train import run_workers
 
-        return run_workers(partial(_in_group, function, source), self.cluster, setup=source.open)
+        work = partial(_on_worker, function, source, bool(tells))
+        return run_workers(work, self.cluster, source.open, *tells)
 
 
-def _in_group(
-    function: Callable[[Graph, Group], Result], source: GraphSource, device: torch.device
-) -> Result:
-    return function(source.open(), Group.joined(device))
+def _on_worker(function: Any, source: GraphSource, tells: bool, group: Group, report: OnEpoch) -> Any:
+    return function(source.open(), group, *([report] if tells else []))

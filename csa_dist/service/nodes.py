@@ -4,14 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import ray
-from ray._private.state import available_resources_per_node, state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from csa_dist.config.schema import SHARDS
-from csa_dist.service.capacity import Resources
+from csa_dist.console import console
+from csa_dist.service.capacity import QUEUE_SECONDS, Plan, Resources
 
 Answer = TypeVar("Answer")
-ANSWER_SECONDS = 10
 
 
 def live_nodes() -> dict[str, Resources]:
@@ -19,28 +17,19 @@ def live_nodes() -> dict[str, Resources]:
     return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
-def free_resources() -> list[Resources]:
-    return list(available_resources_per_node().values())
+def announce_wait(plan: Plan) -> None:
+    if plan.room([ray.available_resources()]) < plan.workers:
+        console.print(f"Waiting up to {QUEUE_SECONDS // 60} minutes for room for {plan.workers} worker(s).")
 
 
-def possible_nodes() -> list[Resources]:
-    """The most machines that the cluster can have: the autoscaler's limits, or else those that are there."""
-    config = state.get_cluster_config()
-    allowed: list[Resources] = [
-        dict(group.resources)
-        for group in (config.node_group_configs if config else [])
-        for _ in range(group.max_count if 0 <= group.max_count < SHARDS else SHARDS)
-    ]
-    return max(list(live_nodes().values()), allowed, key=lambda nodes: sum(n.get("CPU", 0) for n in nodes))
+def on_node(remote: Any, node: str) -> Any:
+    return remote.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
 
 
-def ask_nodes(question: Callable[[], Answer], seconds: float = ANSWER_SECONDS) -> dict[str, Answer]:
+def ask_nodes(question: Callable[[], Answer], seconds: float = 10) -> dict[str, Answer]:
     """Call `question` on every node. Those that do not answer in time are left out."""
     task: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: question())
-    asked = {
-        task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote(): node
-        for node in live_nodes()
-    }
+    asked = {on_node(task, node).remote(): node for node in live_nodes()}
     ready, _ = ray.wait(list(asked), num_returns=len(asked), timeout=seconds)
     answers = {}
     for reference in ready:

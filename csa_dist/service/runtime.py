@@ -8,16 +8,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
+from csa_dist.environment import environment
 from csa_dist.errors import InputError
 from csa_dist.service.capacity import in_job
-from csa_dist.service.embedded import embedded_ray
+from csa_dist.service.embedded import embed_ray
 
 CONNECT_SECONDS = 4
 
@@ -32,12 +31,10 @@ def connect(address: str | None) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0"))
-        # Under `uv run`, Ray would upload the working folder.
-        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(environment({"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}))
         on_terminate = signal.getsignal(signal.SIGTERM)
         if address is None and not in_job():
-            stack.enter_context(embedded_ray())
+            embed_ray(stack)
         else:
             stack.callback(ray.shutdown)
             _join("auto" if in_job() or address is None else address)
@@ -49,9 +46,11 @@ def connect(address: str | None) -> Iterator[None]:
 def _join(address: str) -> None:
     if address != "auto":
         _check_reachable(address)
+    stderr = os.dup(2)
     try:
-        with _native_stderr_hidden():
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)  # until it has connected, Ray's C++ logs to the terminal
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except AuthenticationError:
         raise InputError(
             f"The cluster at {address} needs its token: set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
@@ -65,19 +64,9 @@ def _join(address: str) -> None:
         if "Version mismatch" not in str(error):
             raise
         raise InputError(f"{' '.join(str(error).split())} Install the same versions on both.") from None
-
-
-@contextmanager
-def _native_stderr_hidden() -> Iterator[None]:
-    """Until it has connected, Ray's C++ logs straight to the terminal."""
-    saved = os.dup(2)
-    with Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
     finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _check_reachable(address: str) -> None:

@@ -15,42 +15,31 @@ from csa_dist.service.nodes import ask_nodes
 from csa_dist.storage import Folder
 
 FIX = "Use a URL such as s3://bucket/name, or a folder that every node mounts at the same path."
-ANSWER_SECONDS = 20
-_passed: set[tuple[str, str, tuple[str, ...]]] = set()
 
 
-def check_shared(out: str, inputs: Collection[str] = ()) -> None:
-    """Raise InputError unless every node can read `inputs` and sees what the driver writes beside `out`."""
+def check_shared(out: str, is_file: bool, inputs: Collection[str] = ()) -> None:
+    """Raise InputError unless every node can read `inputs` and sees what the driver writes at `out`."""
     target = Folder.at(out)
-    question = (ray.get_runtime_context().get_job_id(), str(target), tuple(str(Folder.at(i)) for i in inputs))
-    if question in _passed:
-        return
     if _would_be_discarded(target):
         raise InputError(f"{out} would be discarded with its container or job. {FIX}")
-    place = _nearest_place(target)
-    probe = f".csa-dist-probe-{uuid.uuid4().hex}"
+    place, probe = target, f".csa-dist-probe-{uuid.uuid4().hex}"
+    if target.is_local:  # where no folder has to be made
+        place = Folder.at(next(at for at in (Path(target.path), *Path(target.path).parents) if at.is_dir()))
+    elif is_file:  # under its own name, since a policy may allow nothing else
+        parent, _, name = target.path.rpartition("/")
+        place, probe = Folder(target.fs, parent), name + probe
+    wanted = {str(place / probe): out} | {str(Folder.at(location)): location for location in inputs}
     try:
         place.write(probe, b"probe")
+        try:
+            answers = ask_nodes(partial(_unseen, list(wanted)), seconds=20)
+        finally:
+            place.remove(probe)
     except OSError as error:
         raise InputError(f"The cluster cannot write to {out}: {error.strerror or error}. {FIX}") from None
-    try:
-        wanted = {place.file(probe) if place.is_local else f"{place}/{probe}": out}
-        wanted |= dict(zip(question[2], inputs, strict=True))
-        for host, unseen in ask_nodes(partial(_unseen, list(wanted)), ANSWER_SECONDS).values():
-            if unseen:
-                raise InputError(f"The cluster's node {host} cannot see {wanted[unseen[0]]}. {FIX}")
-    finally:
-        with suppress(OSError):
-            place.remove(probe)
-    _passed.add(question)
-
-
-def _nearest_place(target: Folder) -> Folder:
-    """Where a probe can go without making a folder."""
-    if not target.is_local:
-        return Folder(target.fs, target.path.rpartition("/")[0] or target.path)
-    path = Path(target.path)
-    return Folder.at(next(folder for folder in (path, *path.parents) if folder.is_dir()))
+    for host, unseen in answers.values():
+        if unseen:
+            raise InputError(f"The cluster's node {host} cannot see {wanted[unseen[0]]}. {FIX}")
 
 
 def _would_be_discarded(target: Folder) -> bool:

@@ -1,95 +1,68 @@
-"""Run a function on several workers, and again after a failure, on fewer of them if need be."""
+"""Run a function on several workers, and again after a failure, on fewer of them if need be.
+
+The restarts are not Train's own, which would repeat bad input too, and wait for a lost node to come back.
+Its elastic groups need Ray 2.55, and take over a minute to shrink.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
-
-from ray.exceptions import RayError
-from ray.train import ControllerError, TrainingFailedError
-from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+from typing import Any
 
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.console import console
 from csa_dist.errors import InputError, RunError
-from csa_dist.service.attempt import fit
-from csa_dist.service.capacity import Plan, plan_workers
-from csa_dist.service.nodes import ask_nodes, free_resources, live_nodes, possible_nodes
+from csa_dist.service.attempt import CannotMeetError, attempt
+from csa_dist.service.capacity import QUEUE_SECONDS, plan_workers
+from csa_dist.service.nodes import announce_wait, ask_nodes, live_nodes
 from csa_dist.service.runtime import connect
-from csa_dist.service.worker import CannotMeetError, join_and_call
 
-if TYPE_CHECKING:
-    import torch
-
-Result = TypeVar("Result")
-
-QUEUE_SECONDS = 900
-"""How long a first start waits for a busy cluster, or for the autoscaler."""
-RESTART_SECONDS = 30
+RESTART_SECONDS = 120
 RESUME = "The same command resumes from the last checkpoint."
 
 
 def run_workers(
-    function: Callable[["torch.device"], Result],
+    function: Callable[..., Any],
     cluster: ClusterConfig,
     setup: Callable[[], object] | None = None,
-) -> Result:
-    """Call `function(device)` on each worker, inside a process group, and return rank 0's result.
+    on_epoch: Callable[[Any], object] = len,
+) -> Any:
+    """Call `function(group, report)` on each worker, and return rank 0's result.
 
-    After a lost worker it is called anew, so it must resume by itself. Its result may hold no tensor.
-    `setup` runs first on each worker, outside the group's time limit: the place to fetch a graph.
+    After a lost worker it is called anew, so it must resume by itself. What the workers `report` reaches
+    `on_epoch`. `setup` runs first on each, outside the group's time limit: the place to fetch a graph.
     """
+    work = function, setup, cluster.timeout_seconds
     with connect(cluster.address):
-        plan = wanted = plan_workers(cluster, possible_nodes(), "the cluster")
-        if plan.room(free_resources()) < plan.workers:
-            console.print(f"Waiting up to {QUEUE_SECONDS // 60} minutes for room for {plan.workers} workers.")
-        silent: set[str] = set()
-        failures = 0
+        plan = wanted = plan_workers(cluster, list(live_nodes().values()), "the cluster")
+        announce_wait(plan)
+        silent, patience, restarts = set[str](), QUEUE_SECONDS, 0
         while True:
-            try:
-                attempt = partial(join_and_call, function, setup, plan, cluster.timeout_seconds)
-                return fit(attempt, plan, silent, RESTART_SECONDS if failures else QUEUE_SECONDS)
-            except (TrainingFailedError, RayError) as error:
-                failures += 1
-                cause = _retryable_cause(error, is_first=failures == 1)
-                if failures > cluster.max_failures:
-                    raise RunError(
-                        f"{cause}, and cluster.max_failures is {cluster.max_failures}. {RESUME}"
-                    ) from error
-                plan, silent = _plan_for_survivors(wanted)
-                if not silent and any(isinstance(each, CannotMeetError) for each in _failures(error)):
-                    raise RunError(
-                        f"The workers cannot reach each other; check the network between them. {RESUME}"
-                    ) from error
-                console.print(f"{cause}. Restarting from the last checkpoint on {plan.workers} worker(s).")
+            result, failures = attempt(work, plan, silent, patience, on_epoch)
+            if not failures:
+                return result
+            cause, text = _retryable_cause(failures)
+            if (restarts := restarts + 1) > cluster.max_failures:
+                raise RunError(f"{cause}, and cluster.max_failures is {cluster.max_failures}. {RESUME}{text}")
+            answering, nodes = ask_nodes(lambda: True), live_nodes()
+            silent = nodes.keys() - answering.keys()
+            if not silent and all(isinstance(failure, CannotMeetError) for failure in failures):
+                raise RunError(f"The workers could not form their group. {RESUME}{text}")
+            room = wanted.room([nodes[node] for node in nodes.keys() - silent])
+            plan = replace(wanted, workers=min(room or wanted.workers, wanted.workers))
+            patience = RESTART_SECONDS if room else QUEUE_SECONDS  # for a node to come back
+            console.print(f"{cause}. Restarting from the last checkpoint on {plan.workers} worker(s).{text}")
 
 
-def _failures(error: Exception) -> list[BaseException]:
-    if isinstance(error, ControllerError):
-        return [error.controller_failure]
-    return list(getattr(error, "worker_failures", {}).values()) or [error]
-
-
-def _retryable_cause(error: Exception, is_first: bool) -> str:
-    """Name a failure that another attempt may get past. Any other is raised."""
-    failures = _failures(error)
+def _retryable_cause(failures: list[Exception]) -> tuple[str, str]:
+    """Name a failure that another attempt may get past, and give its text. Any other is raised."""
     for failure in failures:
         if isinstance(failure, InputError | RunError | OSError):
             raise failure from None
-    if is_first and isinstance(failures[0], WorkerGroupStartupTimeoutError):
-        raise RunError("The cluster had no room for the workers. See `csa-dist jobs list`.") from None
+    if cause := getattr(failures[0], "controller_failure", None):
+        return "The workers could not start", f"\n{cause}"
     if any(type(failure).__module__.startswith("ray.") for failure in failures):
-        return "A worker was lost"
-    if all(isinstance(failure, RuntimeError) for failure in failures):  # as gloo, NCCL and CUDA raise
-        return f"A worker failed ({str(failures[0]).partition(chr(10))[0]:.200})"
-    raise error
-
-
-def _plan_for_survivors(wanted: Plan) -> tuple[Plan, set[str]]:
-    """As many of the wanted workers as the nodes that answer can hold, and the nodes that do not."""
-    answering = ask_nodes(lambda: True)
-    nodes = live_nodes()
-    room = wanted.room([resources for node, resources in nodes.items() if node in answering])
-    if not room:
-        raise RunError(f"No node is left that can hold a worker. {RESUME}")
-    return replace(wanted, workers=min(room, wanted.workers)), nodes.keys() - answering.keys()
+        return "A worker was lost", ""
+    for failure in failures:
+        if not isinstance(failure, RuntimeError):  # as Gloo, NCCL and CUDA raise
+            raise failure
+    return "A worker failed", f"\n{failures[0]!s:.4000}"

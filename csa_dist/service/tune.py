@@ -1,27 +1,25 @@
 """Run a feed of trials on Ray Tune. Tune's own state is thrown away: the feed keeps the records."""
 
 import logging
-import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from csa_dist.console import console
+from csa_dist.environment import environment
 from csa_dist.errors import RunError
 from csa_dist.search.trial import REDUCTION, REPORT_SECONDS, Feed, Trial
-from csa_dist.service.capacity import Plan
-from csa_dist.service.nodes import free_resources
+from csa_dist.service.capacity import QUEUE_SECONDS, Plan
+from csa_dist.service.nodes import announce_wait
 from csa_dist.service.tune_trainable import TrialSetup, TrialTrainable
 
-QUEUE_SECONDS = 900
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would turn Ctrl-C into a search that seems finished
@@ -34,29 +32,41 @@ TUNE_SETTINGS = {
 
 def run_trials(feed: Feed, setup: TrialSetup, at_once: int, earlier: Sequence[Trial] = ()) -> None:
     """Needs a connected Ray. With rungs, ASHA stops the trials that lag these and the `earlier` ones."""
-    if setup.plan.room(free_resources()) < setup.plan.workers:
-        console.print(f"Waiting up to {QUEUE_SECONDS // 60} minutes for room for a trial.")
-    trainable = type("Trial", (TrialTrainable,), {"common": setup})
-    environment = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(at_once)}
-    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, environment), _quiet():
-        tune.run(
-            trainable,
-            num_samples=-1,
-            search_alg=_FeedSearcher(feed),
-            scheduler=_asha(setup.rungs, earlier) if setup.rungs else None,
-            callbacks=[_Recorder(feed)],
-            resources_per_trial=_reservation(setup.plan),
-            max_concurrent_trials=at_once,
-            reuse_actors=True,
-            max_failures=setup.cluster.max_failures,
-            raise_on_failed_trial=False,
+    announce_wait(setup.plan)
+    trainable = tune.with_resources(
+        type("Trial", (TrialTrainable,), {"common": setup}), _reservation(setup.plan)
+    )
+    search = tune.TuneConfig(
+        num_samples=-1,
+        search_alg=_FeedSearcher(feed),
+        scheduler=_asha(setup.rungs, earlier) if setup.rungs else None,
+        max_concurrent_trials=at_once,
+        reuse_actors=True,
+        trial_dirname_creator=lambda trial: trial.trial_id,
+    )
+    settings = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(at_once)}
+    with tempfile.TemporaryDirectory() as scratch, environment(settings), ExitStack() as stack:
+        logger = logging.getLogger("ray.tune")  # it speaks of Tune's own files and options
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        run = tune.RunConfig(
             storage_path=scratch,
-            trial_dirname_creator=lambda trial: trial.trial_id,
+            callbacks=[_Recorder(feed)],
+            failure_config=tune.FailureConfig(max_failures=setup.cluster.max_failures),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
+        tune.Tuner(trainable, tune_config=search, run_config=run).fit()
 
 
-class _FeedSearcher(Searcher):
+class _Unsaved:
+    """Tune pickles its parts to resume from, and so do its own searchers. A feed resumes from the folder."""
+
+    def __getstate__(self) -> None:
+        return None
+
+
+class _FeedSearcher(_Unsaved, Searcher):
     def __init__(self, feed: Feed) -> None:
         super().__init__(metric="valid", mode="max")
         self.feed = feed
@@ -69,13 +79,12 @@ class _FeedSearcher(Searcher):
         pass
 
 
-class _Recorder(tune.Callback):
+class _Recorder(_Unsaved, tune.Callback):
     """Hands ended trials to the feed, between Tune's steps, where an exception keeps its type."""
 
     def __init__(self, feed: Feed) -> None:
         self.feed, self.ended = feed, list[Any]()
-        self.running, self.busy_at = set[str](), time.monotonic()
-        self.shown: dict[str, float] = {}
+        self.shown, self.busy_at = dict[str, float](), time.monotonic()
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **_: Any) -> None:
         if "trial" in result and not result["done"]:
@@ -130,15 +139,3 @@ def _asha(rungs: list[int], earlier: Sequence[Trial]) -> ASHAScheduler:
 def _reservation(plan: Plan) -> tune.PlacementGroupFactory:
     """A trial that only directs a group must hold no core, or the group could not get them all."""
     return tune.PlacementGroupFactory([plan.resources if plan.workers == 1 else {"memory": 1 << 20}])
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Tune's messages are about its own files and options; what befalls a trial is in its record."""
-    logger = logging.getLogger("ray.tune")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

@@ -1,86 +1,90 @@
-"""What runs inside each Ray Train worker: joining the process group, then the caller's function."""
+"""What runs inside each Ray Train worker: forming the group, then the caller's function.
+
+Train's own way to form it listens on every interface, even for an embedded Ray. It also leaves Gloo to go
+by the host's name, which often resolves to 127.0.1.1, and has one time limit for meeting and for steps.
+"""
 
 import os
+import time
 import uuid
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
-import ray
 import ray.train
+import torch
+import torch.distributed as dist
 from ray.train.collective import barrier, broadcast_from_rank_zero
+from ray.train.torch import get_device
 
-from csa_dist.service.capacity import Plan, use_threads
-from csa_dist.service.embedded import rendezvous_folder
-
-if TYPE_CHECKING:
-    import torch
+from csa_dist.devices.group import Group
+from csa_dist.devices.local import checked_device, use_threads
+from csa_dist.service.attempt import CannotMeetError
+from csa_dist.service.capacity import RENDEZVOUS, Plan
+from csa_dist.training.state import EpochRecord, scalars
 
 MEETING_TIMEOUT = timedelta(seconds=15)
+REPORT_SECONDS = 1
 
 
-class CannotMeetError(RuntimeError):
-    """The workers are all alive, yet cannot reach each other."""
+class _Reporter:
+    """A report waits for Train's next poll, so epochs that come quicker share one, under `epochs`."""
+
+    def __init__(self, group: Group) -> None:
+        self.group, self.epochs, self.sent = group, list[EpochRecord](), time.monotonic()
+
+    def __call__(self, record: EpochRecord) -> None:
+        self.epochs.append(dict(record))
+        if self.group.any(time.monotonic() - self.sent > REPORT_SECONDS):
+            self.send()
+
+    def send(self) -> None:
+        if self.epochs:
+            latest = self.epochs[-1]
+            ray.train.report(scalars(latest) | {"epoch": latest["epoch"], "epochs": self.epochs})
+        self.epochs, self.sent = [], time.monotonic()
 
 
-def join_and_call(
-    function: Callable[["torch.device"], Any], setup: Callable[[], object] | None, plan: Plan, timeout: float
-) -> Any:
-    import torch
-    import torch.distributed as dist
-
+def join_and_call(plan: Plan, function: Callable[..., Any], setup: Any, timeout: float) -> Any:
     use_threads(plan.threads)
-    device = torch.device("cpu")
-    if plan.use_gpu:
-        visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
-        device = torch.device("cuda", visible.index(str(ray.get_gpu_ids()[0])))
-        torch.cuda.set_device(device)
+    checked_device(plan.use_gpu)
     if setup:
         setup()
     barrier()  # Ray's, with no time limit: machines differ in how long they take to get here
-    _join_group(device, timedelta(seconds=timeout))
-    result = function(device)
-    return result if dist.get_rank() == 0 else None
+    reporter = _Reporter(group := _join_group(get_device(), timedelta(seconds=timeout)))
+    result = function(group, reporter)
+    reporter.send()
+    return result
 
 
-def _join_group(device: "torch.device", timeout: timedelta) -> None:
-    import torch.distributed as dist
-
-    context = ray.train.get_context()
-    rank, size = context.get_world_rank(), context.get_world_size()
-    _use_ray_interface()
-    on_gpu = device.type == "cuda"
+def _join_group(device: torch.device, timeout: timedelta) -> Group:
+    context, host = ray.train.get_context(), ray.util.get_node_ip_address()
+    rank, size, on_gpu = context.get_world_rank(), context.get_world_size(), device.type == "cuda"
+    for interface, addresses in psutil.net_if_addrs().items():
+        if any(entry.address == host for entry in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     try:
         dist.init_process_group(
             "cpu:gloo,cuda:nccl" if on_gpu else "gloo",
-            store=_meeting_place(rank, size),
+            store=_meeting_place(host, rank, size),
             rank=rank,
             world_size=size,
             timeout=timeout,
             device_id=device if on_gpu else None,
         )
+        (group := Group.joined(device)).any(False)  # NCCL makes its connections only when first used
     except RuntimeError as error:
-        raise CannotMeetError(str(error)) from error
+        raise CannotMeetError(f"Worker {rank} on {host}: {error}") from error
+    return group
 
 
-def _meeting_place(rank: int, size: int) -> "torch.distributed.Store":
-    import torch.distributed as dist
-
-    if folder := rendezvous_folder():  # a TCPStore would listen on every interface
-        return dist.FileStore(broadcast_from_rank_zero(str(folder / uuid.uuid4().hex)), size)
+def _meeting_place(host: str, rank: int, size: int) -> dist.Store:
+    if folder := os.environ.get(RENDEZVOUS):
+        return dist.FileStore(broadcast_from_rank_zero(f"{folder}/{uuid.uuid4().hex}"), size)
     if rank > 0:
         host, port = broadcast_from_rank_zero(None)
         return dist.TCPStore(host, port, size, timeout=MEETING_TIMEOUT)
-    host = ray.util.get_node_ip_address()
     store = dist.TCPStore(host, 0, size, is_master=True, timeout=MEETING_TIMEOUT, wait_for_workers=False)
     broadcast_from_rank_zero((host, store.port))
     return store
-
-
-def _use_ray_interface() -> None:
-    """Gloo goes by the host's name, which often resolves to loopback or to nothing."""
-    own = ray.util.get_node_ip_address()
-    for interface, addresses in psutil.net_if_addrs().items():
-        if any(entry.address == own for entry in addresses):
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)

@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import pytest
@@ -45,6 +47,20 @@ def test_a_device_that_is_not_here_is_bad_input(monkeypatch, capsys, arguments, 
     status, text = run(monkeypatch, capsys, *arguments)
     assert status == 2
     assert cause in text
+
+
+def test_a_second_pool_of_threads_is_noticed():
+    code = "from csa_dist.commands.doctor import _thread_pool; print(_thread_pool())"
+    alone = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}  # what Numba falls back to without OpenMP
+    finding = subprocess.check_output([sys.executable, "-c", code], env=alone, text=True)
+    assert finding.startswith("note") and "libgomp1" in finding
+
+
+def test_gpus_that_torch_cannot_use_get_one_plain_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    assert "driver 580" in str(csa_dist.doctor().findings[-1])
+    with pytest.raises(csa_dist.InputError, match=r"^torch .* cannot use the GPUs .*cluster.device=cpu.$"):
+        csa_dist.train("demo", out=tmp_path)
 
 
 def test_a_driver_without_a_cuda_torch_is_noticed(monkeypatch, tmp_path):

@@ -95,7 +95,7 @@ def test_a_killed_search_resumes_and_its_best_yaml_repeats_the_winner(tmp_path):
         csa_dist.compare("demo", out=out)
     page = Path(csa_dist.report(out)).read_text()
     assert all(text in page for text in (tuned.verdict.sentence, "Score against lambda", tuned.best.name))
-    (out / "study.json").write_text(json.dumps({"format": 2}))
+    (out / "study.json").write_text(json.dumps({"program": "csa-dist", "format": 99}))
     with pytest.raises(InputError, match="Upgrade csa-dist"):
         csa_dist.report(out)
 

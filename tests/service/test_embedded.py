@@ -12,6 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from csa_dist.config.schema import ClusterConfig
+from csa_dist.errors import RunError
+from csa_dist.service.train import run_workers
 from tests.waiting import wait_for
 
 pytestmark = [
@@ -32,7 +35,7 @@ from csa_dist.service.train import run_workers
 
 folder = pathlib.Path(sys.argv[1])
 
-def wait_for_release(device):
+def wait_for_release(group, report):
     import torch.distributed
     torch.distributed.barrier()
     (folder / "started").touch()
@@ -47,13 +50,14 @@ LINGER = '"$@"; echo $? > "$HOME/draft"; mv "$HOME/draft" "$HOME/status"; exec s
 
 @pytest.fixture
 def start_driver(tmp_path):
-    hosts = []
+    hosts, long = [], tmp_path / ("scratch" * 10)
+    long.mkdir()
 
     def start(*wrapper):
         command = [*wrapper, sys.executable, "-c", DRIVER, tmp_path]
         host = psutil.Popen(
             [ISOLATED, "sh", "-c", DEAD_END, "-", "sh", "-c", LINGER, "-", *command],
-            env=os.environ | {"HOME": str(tmp_path), "RAY_ADDRESS": "192.0.2.1:6379"},
+            env=os.environ | {"HOME": str(tmp_path), "TMPDIR": str(long), "RAY_ADDRESS": "192.0.2.1:6379"},
             stderr=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -114,3 +118,17 @@ def test_an_interrupted_run_leaves_no_process(start_driver, tmp_path, ending):
     if ending == signal.SIGKILL:
         wait_for(lambda: not programs(host), seconds=10)
     assert programs(host) == []
+
+
+def test_a_group_that_cannot_form_shows_the_cause_once_and_keeps_the_logs(capsys):
+    def misconfigure():
+        print("what a library would log", flush=True)
+        os.environ["GLOO_SOCKET_IFNAME"] = "no-such-card"
+
+    with pytest.raises(RunError, match=r"(?s)could not form their group.*Worker \d on .*no-such-card"):
+        run_workers(print, ClusterConfig(workers=2, threads=1), setup=misconfigure)
+    notes = capsys.readouterr().err
+    logs = Path(re.search(r"logs are kept in (.*)\.", notes)[1])
+    assert sum("what a library would log" in file.read_text() for file in logs.glob("worker-*.out")) == 2
+    assert "Restarting" not in notes
+    shutil.rmtree(logs.parents[1])

@@ -1,8 +1,8 @@
 import pytest
 
+from csa_dist.commands._layout import lay_out
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.errors import InputError
-from csa_dist.service.tune_layout import lay_out
 
 CORES, GPUS = [{"CPU": 0}, {"CPU": 16}, {"CPU": 16}], [{"CPU": 32, "GPU": 8}]
 

@@ -1,4 +1,4 @@
-"""How trials share the machines at hand. Imports no Ray."""
+"""How trials share the machines at hand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
