@@ -1,14 +1,16 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+OLDEST := $(VENV)/oldest-ray
 PYTEST_ARGS ?=
 
-.PHONY: demo test test-failures lint install
+.PHONY: demo test test-failures test-oldest-ray test-deployments lint install
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/csa-dist train demo cluster.workers=2 --out runs/demo
 
 # Tests that start Ray get a network with no route out, and are left out where none can be made.
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	@if scripts/isolated true; then \
 		scripts/isolated $(BIN)/pytest $(PYTEST_ARGS); \
 	else \
@@ -16,26 +18,43 @@ test: .venv/installed-dev
 		$(BIN)/pytest -m "not ray and not slow" $(PYTEST_ARGS); \
 	fi
 
-test-failures: .venv/installed-dev
+test-failures: $(VENV)/installed-dev
 	scripts/isolated $(BIN)/pytest tests/cluster -m slow $(PYTEST_ARGS)
 
-lint: .venv/installed-dev
+# With PYTEST_ARGS="-m slow", the failures too.
+test-oldest-ray: $(OLDEST)/installed
+	scripts/isolated $(OLDEST)/bin/python -m pytest -m "ray and not slow and not deployment" $(PYTEST_ARGS)
+
+# Needs Debian's buildah, mmdebstrap, munge, openssh-server, python3-venv, rsync, slurmctld and slurmd.
+test-deployments: $(VENV)/installed-dev
+	PATH="$(abspath $(BIN)):$$PATH" scripts/stock-deployments $(VENV)/stock
+	CSA_DIST_TEST_STOCK=$(VENV)/stock scripts/isolated $(BIN)/pytest tests/cluster -m deployment $(PYTEST_ARGS)
+
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed-dev
+install: $(VENV)/installed-dev
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # The release of torch that is tested, unless the environment has one already.
-.venv/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip show --quiet torch 2>/dev/null || $(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
+$(VENV)/installed-dev: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# The oldest Ray that pyproject.toml allows, over all the other packages of the main environment.
+PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+$(OLDEST)/installed: $(VENV)/installed-dev
+	$(BIN)/python -m venv $(OLDEST)
+	$(BIN)/python $(PACKAGES) >"$$($(OLDEST)/bin/python $(PACKAGES))/main.pth"
+	$(OLDEST)/bin/pip install --quiet --editable . "ray==$$(sed -n 's/.*"ray\[.*>=\([0-9.]*\),.*/\1/p' pyproject.toml)"
 	touch $@

@@ -1,11 +1,15 @@
 # Build from the repository's root:
 #   docker build -f docker/Dockerfile --target cpu -t csa-dist:cpu .
 #   docker build -f docker/Dockerfile --target cuda -t csa-dist:cuda .
+#
+# --build-arg CUDA=cu126, the default, needs NVIDIA's driver 525 or later on the host. cu130 needs 580.
+# --build-arg RAY=2.52.0 suits a cluster with that release. PYTHON_IMAGE and TORCH_INDEX can name mirrors.
 
-FROM python:3.12-slim-bookworm AS base
+ARG PYTHON_IMAGE=python:3.12-slim-bookworm
+FROM $PYTHON_IMAGE AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
-# wget is for KubeRay's probes.
-RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/* \
+# With libgomp1, Numba shares torch's threads. wget is for KubeRay's probes.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 wget && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 csa \
     && install -d -o csa -g csa /srv/shared /srv/cache /srv/token
 ENV CSA_DIST_CONTAINER=1 CSA_DIST_CACHE=/srv/cache NUMBA_CACHE_DIR=/srv/cache/numba
@@ -19,9 +23,11 @@ COPY . .
 RUN pip wheel --no-deps --wheel-dir /wheel .
 
 FROM base AS cpu
-RUN pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+ARG TORCH_INDEX=https://download.pytorch.org/whl
+RUN pip install torch==2.13.0 --index-url $TORCH_INDEX/cpu
 COPY --from=source /requirements.txt /opt/requirements.txt
-RUN pip install -r /opt/requirements.txt
+ARG RAY=2.61.0
+RUN pip install -r /opt/requirements.txt ray==$RAY
 RUN --mount=from=source,source=/wheel,target=/wheel pip install --no-deps /wheel/*.whl
 COPY docker/entrypoint.sh /usr/local/bin/csa-dist-node
 USER csa
@@ -33,9 +39,12 @@ CMD ["csa-dist", "--help"]
 FROM base AS cuda
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev ibverbs-providers libibverbs1 \
     && rm -rf /var/lib/apt/lists/*
-RUN pip install torch==2.13.0
+ARG TORCH_INDEX=https://download.pytorch.org/whl
+ARG CUDA=cu126
+RUN pip install torch==2.13.0 --index-url $TORCH_INDEX/$CUDA
 COPY --from=source /requirements.txt /opt/requirements.txt
-RUN pip install -r /opt/requirements.txt
+ARG RAY=2.61.0
+RUN pip install -r /opt/requirements.txt ray==$RAY
 RUN --mount=from=source,source=/wheel,target=/wheel pip install --no-deps /wheel/*.whl
 COPY docker/entrypoint.sh /usr/local/bin/csa-dist-node
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility TRITON_CACHE_DIR=/srv/cache/triton \

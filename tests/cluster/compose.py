@@ -1,19 +1,19 @@
 """docker/compose.yaml brought up on namespace hosts, with its own commands, environment and volumes."""
 
 import json
-import os
 import subprocess
-import sys
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from unittest.mock import patch
 
-import csa_dist
+from tests.cluster.client import Client
 
 DOCKER = Path(__file__).parents[2] / "docker"
 ENTRYPOINT = DOCKER / "entrypoint.sh"
-IN_A_CONTAINER = {"CSA_DIST_CONTAINER": "1"}
+IN_A_CONTAINER = {
+    "CSA_DIST_CONTAINER": "1",
+    "AWS_ACCESS_KEY_ID": "nodes",
+}  # a key that is limited to prefixes
 
 
 def resolved_compose(*overrides):
@@ -21,7 +21,7 @@ def resolved_compose(*overrides):
     return json.loads(subprocess.check_output(["docker-compose", *files, "config", "--format", "json"]))
 
 
-class Cluster:
+class Cluster(Client):
     def __init__(self, network, s3):
         self.network, self.s3 = network, s3
         self._services = resolved_compose()["services"]
@@ -31,8 +31,7 @@ class Cluster:
         self._wait_until_healthy(self.head)
         self.workers = []
         self.restore()
-        self.address = f"http://{self.head.address}:8265"
-        self.token = (network.folder / "volumes/token/auth_token").read_text().strip()
+        super().__init__(self.head, (network.folder / "volumes/token/auth_token").read_text().strip())
 
     def _start(self, service_name, name):
         service = self._services[service_name]
@@ -58,33 +57,10 @@ class Cluster:
         for host in self.workers:
             self._wait_until_healthy(host)
 
-    def stop_jobs(self):
-        with patch.dict(os.environ, RAY_AUTH_TOKEN=self.token):
-            jobs = csa_dist.jobs(self.address)
-        for job in jobs.list():
-            if not job.has_ended:
-                jobs.stop(job.id)
-
-    def start(self, *arguments, cwd=None, **environment):
-        """Start `csa-dist` outside the cluster, as a user who has the token."""
-        access = {"RAY_API_SERVER_ADDRESS": self.address, "RAY_AUTH_TOKEN": self.token}
-        return subprocess.Popen(
-            [sys.executable, "-m", "csa_dist", *map(str, arguments)],
-            env=os.environ | access | {"HOME": str(self.network.folder)} | environment,
-            cwd=cwd,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
-    def run(self, *arguments, **options):
-        """Its exit status and output."""
-        return finish(self.start(*arguments, **options))
-
-
-def finish(process, seconds=180):
-    output, _ = process.communicate(timeout=seconds)
-    return process.returncode, output
+    def restart_head(self):
+        self.head.reboot()
+        self.head.start(ENTRYPOINT, *self._services["head"]["command"])
+        self._wait_until_healthy(self.head)
 
 
 @contextmanager

@@ -1,18 +1,12 @@
 import re
-import shutil
 
 import pytest
 
 import csa_dist
 from tests.cluster.compose import running_cluster
-from tests.cluster.hosts import Network, is_isolated
+from tests.cluster.hosts import Network, is_isolated, needs
 from tests.cluster.runs import GRAPH, SETTINGS
 from tests.cluster.s3 import BUCKET, running_s3
-
-
-def needs(*tools):
-    if missing := [tool for tool in tools if not shutil.which(tool)]:
-        pytest.skip(f"needs {', '.join(missing)}")
 
 
 @pytest.fixture(scope="package")

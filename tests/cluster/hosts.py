@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,16 +11,23 @@ from itertools import count
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.waiting import wait_for
 
 BRIDGE = "csa0"
 SUBNET = "192.0.2"
+LONG_TMPDIR = "/srv/scratch/of/a/scheduler/for/user-1000/job-123456789/step-0"
 _numbers = count(2)
 
 
 def ip(arguments):
     subprocess.run(["ip", *arguments.split()], check=True)
+
+
+def needs(*tools):
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
+        pytest.skip(f"needs {', '.join(missing)}")
 
 
 def is_isolated():
@@ -37,8 +45,6 @@ class Network:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.hosts = []
-        self.names = self.folder / "hosts"
-        self.names.write_text("127.0.0.1 localhost\n")
 
     def __enter__(self):
         ip(f"link add {BRIDGE} up address 02:00:00:00:00:01 type bridge")
@@ -50,41 +56,54 @@ class Network:
             host.kill()
         ip(f"link delete {BRIDGE}")
 
-    def add(self, name, environment=None, volumes=None):
-        """Boot a host. `volumes` maps paths under /srv, which is otherwise its own, to folders here."""
-        host = Host(self, name, environment or {}, volumes or {})
-        with self.names.open("a") as names:
-            names.write(f"{host.address} {name}\n")
-        self.hosts.append(host)
-        return host
+    def add(self, name, environment=None, volumes=None, private=()):
+        """Boot a host. `volumes` maps its paths to folders here. Its changes to `private` are its own."""
+        self.hosts.append(Host(self, name, environment or {}, volumes or {}, private))
+        for host in self.hosts:  # each knows itself as Debian's installer has it
+            others = "".join(f"{other.address} {other.name}\n" for other in self.hosts if other is not host)
+            (host.folder / "hosts").write_text(f"127.0.0.1 localhost\n127.0.1.1 {host.name}\n{others}")
+        return self.hosts[-1]
+
+
+def _overlay(path):
+    upper, work = f"/srv/.upper{path}", f"/srv/.work{path}"
+    layers = f"lowerdir={path},upperdir={upper},workdir={work}"
+    return (
+        f"mkdir -p {upper} {work}; chmod --reference={path} {upper}; mount -t overlay -o {layers} own {path}"
+    )
 
 
 class Host:
-    def __init__(self, network, name, environment, volumes):
+    def __init__(self, network, name, environment, volumes, private):
         number = next(_numbers)
         self.name, self.address, self.cable = name, f"{SUBNET}.{number}", f"cable{number}"
         self.folder = network.folder / name
         self.log = self.folder / "log"
-        volumes = {"/srv/home": self.folder / "home", "/srv/tmp": self.folder / "tmp"} | volumes
+        volumes = {"/tmp/ray-0": self.folder / "ray"} | volumes  # where the entry point puts Ray's files
+        volumes = {"/srv/home": self.folder / "home", LONG_TMPDIR: self.folder / "tmp"} | volumes
         for source in (self.folder, *volumes.values()):
             source.mkdir(parents=True, exist_ok=True)
         self.environment = {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": "/srv/home",
-            "RAY_TMPDIR": "/srv/tmp",
+            "TMPDIR": LONG_TMPDIR,
             "AWS_EC2_METADATA_DISABLED": "true",
         } | environment
+        (self.folder / "hosts").touch()
         boot = [
             f"hostname {name}",
             "mount -t tmpfs srv /srv",
             "mount -t tmpfs shm /dev/shm",
-            f"mount --bind {shlex.quote(str(network.names))} /etc/hosts",
+            *(_overlay(path) for path in private if path != "/tmp"),
+            f"mount --bind {shlex.quote(str(self.folder))}/hosts /etc/hosts",
+            "echo nameserver 127.0.0.1 >/srv/resolv.conf && mount --bind /srv/resolv.conf /etc/resolv.conf",
             *(
-                f"mkdir {path} && mount --bind {shlex.quote(str(src))} {path}"
+                f"mkdir -p {path} && mount --bind {shlex.quote(str(src))} {path}"
                 for path, src in volumes.items()
             ),
+            *(_overlay(path) for path in private if path == "/tmp"),  # last, as the volumes lie in it
             "echo booted",
-            "while :; do sleep 3600; done",  # a shell as process 1 reaps orphans
+            "while :; do sleep 3600 || :; done",  # a shell as process 1 reaps orphans
         ]
         namespaces = ["--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
         self._machine = psutil.Popen(
@@ -101,10 +120,15 @@ class Host:
     def _inside(self, command):
         return ["nsenter", "-t", str(self._init.pid), "-n", "-u", "-p", "-m", *map(str, command)]
 
-    def run(self, *command):
-        return subprocess.run(
-            self._inside(command), env=self.environment, capture_output=True, text=True, timeout=180
-        )
+    def run(self, *command, seconds=180):
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": seconds}
+        return subprocess.run(self._inside(command), env=self.environment, **options)
+
+    def output(self, *command):
+        """Of a command that has to succeed, and may take long."""
+        done = self.run(*command, seconds=1200)
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
 
     def start(self, *command):
         with self.log.open("a") as log:
@@ -129,6 +153,15 @@ class Host:
                         if title in " ".join(process.cmdline()):
                             found.append(process)
         return found
+
+    def reboot(self):
+        """SIGKILL for all that was started. The host keeps its address and its files."""
+        processes = [*self.processes(""), *self._started]
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(processes, timeout=10)
+        self._started = []
 
     def unplug(self):
         """Drop every packet in silence: the host's own link stays up."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from csa_dist.run.folder import RunFolder
-from tests.cluster.compose import finish
+from tests.cluster.client import finish
 from tests.cluster.runs import STEPS, assert_same_run, submission, wait_for_step
 from tests.waiting import wait_for
 
@@ -60,6 +60,7 @@ def broken(cluster, out, reference):
     return Broken(cluster, out, reference)
 
 
+@slow
 def test_a_worker_killed_while_it_writes_a_checkpoint(broken, cluster):
     (worker,) = cluster.workers[1].processes(WORKER)
 
@@ -102,12 +103,13 @@ def test_a_link_cut_between_two_workers_alone(broken, cluster):
     first, second = cluster.workers
     first.run("ip", "route", "add", "blackhole", second.address).check_returncode()
     try:
-        broken.fails("cannot reach each other")
+        broken.fails("could not form their group")
     finally:
         first.run("ip", "route", "delete", "blackhole", second.address)
     broken.resumes()
 
 
+@slow
 def test_a_killed_driver_and_a_damaged_and_a_missing_shard(broken, cluster):
     cluster.head.processes("bin/csa-dist run-job")[0].kill()
     broken.fails("Submit the same command again")
@@ -128,6 +130,16 @@ def test_a_killed_driver_and_a_damaged_and_a_missing_shard(broken, cluster):
     for folder, whole in kept:
         folder.write(shard, whole)
     assert f"step {steps[0]} cannot be used: {shard} is damaged" in broken.resumes()
+
+
+@slow
+def test_a_lost_head_is_joined_again_by_the_same_workers(broken, cluster):
+    workers = list(cluster.workers)
+    cluster.restart_head()
+    broken.fails("lost with its head")
+    wait_for(lambda: cluster.head.run("ray", "status").stdout.count(" node_") == 3, every=2)
+    broken._report("workers back")
+    assert "on 2 worker(s)" in broken.resumes() and cluster.workers == workers
 
 
 @slow

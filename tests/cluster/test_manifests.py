@@ -1,9 +1,9 @@
 """What can be checked of the deployment files without Docker, Kubernetes or Slurm."""
 
+import re
 import shlex
 import shutil
 import subprocess
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -63,7 +63,7 @@ def test_kuberay_manifests():
             spec.keys() <= CLUSTER_FIELDS and head.keys() <= HEAD_FIELDS and workers.keys() <= WORKER_FIELDS
         )
         assert spec["authOptions"] == {"mode": "token"}
-        assert spec["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+        assert set(re.findall("ARG RAY=(.*)", (DOCKER / "Dockerfile").read_text())) == {spec["rayVersion"]}
         for group in (head, workers):
             assert group["rayStartParams"].keys() <= options
             pod = group["template"]["spec"]

@@ -33,7 +33,7 @@ def test_bad_credentials_get_one_line(s3, out, environment):
 def test_a_long_download_outlives_connections_that_break_far_apart(s3, out, tmp_path, monkeypatch):
     monkeypatch.setattr(patient, "PATIENCE_SECONDS", 0.1)
     monkeypatch.setattr(patient, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(patient, "REQUESTS_AT_ONCE", 1)
+    monkeypatch.setattr("csa_dist.threads.AT_ONCE", 1)
     content, reads = random.Random(0).randbytes(20_500), []
     Folder.at(out).write("large[1]", content)
 

@@ -1,11 +1,13 @@
 import signal
 
 import pytest
+import requests
 
 import csa_dist
+from csa_dist.graph import read_info
 from csa_dist.run.folder import RunFolder
 from csa_dist.storage import Folder
-from tests.cluster.compose import finish
+from tests.cluster.client import finish
 from tests.cluster.runs import SETTINGS, assert_same_run, job_id, submission, wait_for_step
 from tests.cluster.s3 import SECRET
 
@@ -21,10 +23,14 @@ def test_a_job_on_two_hosts_and_s3_matches_a_local_run(cluster, reference, out, 
     assert_same_run(out, reference)
     for host in cluster.workers:
         assert len(list(host.folder.glob("cache/fetched/[!.]*"))) == 1
+    bearer = {"Authorization": f"Bearer {cluster.token}"}
+    runs = requests.get(f"{cluster.address}/api/train/v2/runs/v1", headers=bearer, timeout=30).json()
+    assert "FINISHED" in [run["status"] for run in runs["train_runs"]]  # as the dashboard shows it
     for text in (output, Folder.at(out).read("config.yaml").decode(), cluster.head.log.read_text()):
         assert cluster.token not in text and SECRET not in text
 
 
+@pytest.mark.slow
 def test_ctrl_c_detaches_and_a_stopped_job_resumes(cluster, reference, out):
     submitter = cluster.start(*submission(out))
     job = job_id(submitter)
@@ -45,13 +51,24 @@ def test_ctrl_c_detaches_and_a_stopped_job_resumes(cluster, reference, out):
     assert_same_run(out, reference)
 
 
-def test_a_graph_is_prepared_onto_the_shared_volume_without_following(cluster):
-    status, output = cluster.run(
-        "submit", "--no-follow", "--", "prepare", "demo", "--out", "/srv/shared/graph"
-    )
+def test_patterns_and_several_tables_are_prepared_without_following(cluster):
+    for part in range(3):
+        rows = "".join(f"{node},{node % 5},{'ab'[node % 2]}\n" for node in range(20 * part, 20 * part + 20))
+        (cluster.shared / f"nodes-{part}.csv").write_text(f"id,size,kind\n{rows}")
+        (cluster.shared / f"edges-{part}.csv").write_text(f"src,dst\n{part},{part + 30}\n")
+    patterns = [("nodes", "[01].csv"), ("nodes", "2.csv"), ("edges", "0.csv"), ("edges", "[12]*")]
+    tables = [f"--{kind}=/srv/shared/{kind}-{pattern}" for kind, pattern in patterns]
+    command = ["submit", "--no-follow", "--", "prepare", *tables, "--label=kind", "--out=/srv/shared/graph"]
+    status, output = cluster.run(*command)
     assert status == 0, output
-    assert cluster.run("jobs", "logs", "--follow", output.split()[-1])[0] == 0
-    assert (cluster.shared / "graph/manifest.json").exists()
+    status, output = cluster.run("jobs", "logs", "--follow", output.split()[-1])
+    assert status == 0, output
+    assert read_info(cluster.shared / "graph").num_nodes == 60
+
+    status, output = cluster.run(*command, "--nodes=/srv/shared/more-*.csv")
+    assert status == 2 and "cannot see /srv/shared/more-*.csv" in output
+    status, output = cluster.run(*command, "--edges=edges.csv")
+    assert status == 2 and "'edges.csv' is not on the cluster" in output
 
 
 @pytest.mark.parametrize(
@@ -61,10 +78,11 @@ def test_a_graph_is_prepared_onto_the_shared_volume_without_following(cluster):
         ("train demo --out /var/run-1", "would be discarded"),
         ("train demo data.source=/srv/graph --out /srv/shared/run", "cannot see /srv/graph"),
         ("train demo cluster.workers=3 --out /srv/shared/run", "the cluster has 2 core"),
+        ("train demo --out s3://bucket/graphs/run", "S3 refused PutObject on s3://bucket/graphs/run/"),
     ],
 )
 def test_what_cannot_work_there_is_refused_at_the_start(cluster, arguments, message):
-    status, output = cluster.run("submit", "--", *arguments.split())
+    status, output = cluster.run("submit", "--no-follow", "--", *arguments.split())
     assert status == 2 and message in output and "Traceback" not in output, output
     assert not (cluster.shared / "run").exists()
 
@@ -95,8 +113,16 @@ def test_a_port_that_is_not_the_dashboard_gets_one_line(cluster):
 
 
 @pytest.mark.slow
-def test_cluster_address_trains_from_one_of_the_machines(cluster):
-    command = ["csa-dist", "train", "demo", "cluster.address=head:6379", "--out", "/srv/shared/direct"]
+def test_cluster_address_trains_from_one_of_the_machines(cluster, reference):
+    command = [
+        "csa-dist",
+        "train",
+        "demo",
+        *SETTINGS,
+        "cluster.address=head:6379",
+        "--out",
+        "/srv/shared/direct",
+    ]
     refused = cluster.head.run("env", "RAY_AUTH_TOKEN=wrong", *command)
     assert refused.returncode == 2 and refused.stderr.count("\n") == 1, refused.stderr
     done = cluster.head.run(*command, "cluster.workers=2")
