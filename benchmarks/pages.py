@@ -13,5 +13,11 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def refresh(page: Path, tables: Mapping[str, str]) -> None:
     """Put each table between the page's `<!-- NAME -->` and the next `<!-- end -->`."""
-    text = MARKED.sub(lambda m: f"<!-- {m[1]} -->\n\n{tables[m[1]]}\n\n<!-- end -->", page.read_text("utf-8"))
+
+    def filled(place: re.Match[str]) -> str:
+        return (
+            f"<!-- {place[1]} -->\n\n{tables[place[1]]}\n\n<!-- end -->" if place[1] in tables else place[0]
+        )
+
+    text = MARKED.sub(filled, page.read_text("utf-8"))
     page.write_text(text, "utf-8")

@@ -1,12 +1,14 @@
 """Small graphs and configurations that many tests share."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from csa_dist.config import Config, load_config
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.graph import Part, build_graph
-from csa_dist.models import NodeRows
+from csa_dist.ops import Topology
 from csa_dist.training.derived_graph import derived_graph
 
 CPU = torch.device("cpu")
@@ -25,9 +27,20 @@ def awkward_graph(nodes=157, features=13, classes=3, seed=0, directed=False):
     return build_graph(edges.T, x, labels, roles[None], directed=directed)
 
 
-def data_of(graph, model=None):
-    """With `model`, of the graph as that model reads it."""
-    return GraphData(derived_graph(Config(model=model.config), graph) if model else graph, 0, CPU)
+def data_of(graph, model):
+    """The graph as that model reads it."""
+    return GraphData(derived_graph(Config(model=model.config), graph), 0, model, CPU)
+
+
+def topology_of(graph):
+    return Topology(torch.from_numpy(graph.offsets), torch.from_numpy(graph.neighbours))
+
+
+def with_edge_columns(graph, columns=3):
+    rows = np.random.default_rng(0).normal(size=(graph.num_edges, columns)).astype(np.float16)
+    return replace(
+        graph, edge_features=rows, info=graph.info.model_copy(update={"num_edge_features": columns})
+    )
 
 
 def first_seeds(trainer):
@@ -35,7 +48,7 @@ def first_seeds(trainer):
 
 
 def forward(model, data, blocks, draws=None):
-    return model(NodeRows(data.features, blocks[0].source_nodes, data.training_targets), blocks, draws)
+    return model(data.node_rows(blocks[0].source_nodes, data.training_targets), blocks, draws)
 
 
 def edge_index(graph):
@@ -54,6 +67,7 @@ def tiny_config(*overrides):
 
 
 EVERY_MODEL = {
+    "deepgat": ("model.name=deepgat", "model.label_share=0.4", "model.residuals=true", "model.bins=3"),
     "gat": (),
     "gatv2": ("model.name=gatv2",),
     "unimp": ("model.name=unimp", "model.label_share=0.4"),

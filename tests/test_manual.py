@@ -14,7 +14,7 @@ import csa_dist
 from csa_dist.cli.app import app
 from csa_dist.config import Config, flatten, load_config
 from csa_dist.config.models import MODEL_CONFIGS
-from csa_dist.models import label_share
+from csa_dist.models import option
 from csa_dist.search.space import load_space
 from tests.manual import code_blocks, page_text
 
@@ -29,6 +29,7 @@ def run_command(line):
 
 def test_the_tutorial_and_the_export_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "graph.yaml").write_text(*code_blocks("tutorial", "yaml"))
     names = {}
     for block in code_blocks("tutorial", "(?:python|sh)"):
         if block.startswith("csa-dist"):
@@ -70,7 +71,7 @@ def test_the_yaml_examples_load():
     (recipe,), (space,) = (code_blocks(page, "yaml") for page in ("configuration", "search"))
     assert load_config(yaml.safe_load(recipe)).csa.weights == {0: 0.4, 1: 0.1}
     corners = load_space(yaml.safe_load(space), load_config("demo"))[0].corners()
-    assert {(each.model.name, label_share(each.model)) for each in corners} == {
+    assert {(each.model.name, option(each.model, "label_share")) for each in corners} == {
         ("gat", 0),
         ("unimp", 0),
         ("unimp", 0.3),

@@ -12,5 +12,5 @@ def export(
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder for model.safetensors and model.py.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another model at --out.")] = False,
 ) -> None:
-    """Write a trained GAT, GATv2 or UniMP as weights that stock PyG layers load."""
+    """Write a trained model as weights that stock PyG layers load."""
     print(f"Saved in {csa_dist.export(run, out=out, overwrite=overwrite)}")

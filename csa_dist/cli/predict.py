@@ -35,6 +35,12 @@ def predict(
     part: Annotated[
         str | None, _option("Nodes (all by default)", "NAME", "train, validation, test or unlabelled.")
     ] = None,
+    threshold: Annotated[
+        float | None, _option("Deciding", "P", "Say yes above this probability. By default, the run's own.")
+    ] = None,
+    precision: Annotated[
+        float | None, _option("Deciding", "P", "Use the threshold that gave this precision in validation.")
+    ] = None,
     probabilities: Annotated[
         bool, _option("Columns", None, "A column for each class. On by default.")
     ] = True,

@@ -2,12 +2,17 @@
 
 from typing import Any, NamedTuple
 
-from csa_dist.config import Config, load_config
+from csa_dist.config import Config, flatten, load_config
 from csa_dist.console import console
+from csa_dist.devices.local import using_threads
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, ensure_prepared, open_graph
+from csa_dist.machine import usable_cores
+from csa_dist.models import model_class
 from csa_dist.quoting import quoted
 from csa_dist.run.graph_source import GraphSource
+from csa_dist.training import checks
+from csa_dist.training.choosing import chosen
 
 
 class Opened(NamedTuple):
@@ -31,6 +36,17 @@ def open_source(config: Config, data: Any) -> Opened:
     return Opened(config, graph, location, GraphSource.of(config.data, location, graph))
 
 
+def settled(config: Config, graph: Graph, earlier: Config | None) -> Config:
+    """With nothing left at `auto`. Work that is resumed keeps what was chosen for it `earlier`."""
+    checks.check_split(config, graph)
+    announce(config, graph)
+    if earlier and earlier.model.name == config.model.name:
+        values = flatten(earlier.model_dump())
+        return load_config(config, {key: values[key] for key in config.auto})
+    with using_threads(config.cluster.threads or usable_cores()):
+        return chosen(config, graph)
+
+
 def announce(config: Config, graph: Graph) -> None:
     """Say what was read and, where the user did not run `prepare` and see it there, what was assumed."""
     info = graph.info
@@ -41,5 +57,11 @@ def announce(config: Config, graph: Graph) -> None:
         f"{info.num_features:,} features. Task: {info.task}, with {quoted(info.classes)}. "
         f"Split {config.data.split}: {sizes}."
     )
+    if info.edge_columns and not model_class(config.model.name).reads_edge_columns:
+        console.print(f"- {config.model.name} leaves the edge column(s) {quoted(info.edge_columns)} unread.")
+    if graph.edge_features is None and (graph.edge_types is not None or graph.edge_weights is not None):
+        console.print(
+            "- Its edge types and weights are stored as 0.1.0 did. Prepare it again to have them read."
+        )
     for note in () if info.encoding else info.notes:
         console.print(f"- {note}")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from csa_dist.claim import claimed
 from csa_dist.commands._layout import lay_out
-from csa_dist.commands._source import announce, open_source
+from csa_dist.commands._source import open_source, settled
 from csa_dist.config import Config, load_config
 from csa_dist.console import console
 from csa_dist.search.comparison import Comparison, Design
@@ -24,6 +24,9 @@ class Study(Launcher):
         self.folder.check_usable()
         super().__init__(config.cluster)
         config, self.graph, _, self._source = open_source(checks.checked_names(config), data)
+        config = settled(
+            config, self.graph, self.folder.manifest().config if self.folder.has_trials() else None
+        )
         self.config = load_config(
             config, {"data.source": self._source.source, "data.root": self._source.root}
         )
@@ -44,7 +47,6 @@ class Study(Launcher):
         self.enter_context(claimed(self.folder.folder))
         self.folder.folder.clear_drafts()
         self.folder.begin(Manifest(kind=kind, config=self.config, graph=self.graph.info, search=search or {}))
-        announce(self.config, self.graph)
 
     def run_trials(
         self, feed: Feed, what: str, rungs: Sequence[int] = (), earlier: Sequence[Trial] = ()

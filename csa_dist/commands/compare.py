@@ -9,6 +9,7 @@ from csa_dist.errors import InputError
 from csa_dist.graph import Graph
 from csa_dist.search.comparison import Design, check_scorable
 from csa_dist.search.folder import TABLE
+from csa_dist.search.references import references
 from csa_dist.search.space import MAX_PAIRS
 from csa_dist.search.table import to_parquet
 from csa_dist.search.verdict import BASELINE, CONTROL, Verdict
@@ -55,9 +56,8 @@ def compare(
         raise InputError(f"--seeds should be from {fewest} to {MAX_PAIRS}, not {seeds}.")
     with Study(config, out, parallel, data) as study:
         chosen = [config.data.split] if splits is None else _splits(splits, study.graph)
-        study.check_trainable(
-            load_config(arm, {"data.split": split}) for arm in arms.values() for split in chosen
-        )
+        changes = [{"csa.scheme": scheme, "data.split": split} for scheme in arms for split in chosen]
+        study.check_trainable(load_config(study.config, each) for each in changes)
         check_scorable(config, study.graph.info, chosen)
         study.begin("comparison")
         first = config.train.seed
@@ -65,6 +65,7 @@ def compare(
         keys = ("csa.scheme", "data.split", "train.seed")
         study.folder.folder.write(TABLE, to_parquet(comparison.runs(), keys))
         verdict = comparison.verdict()
+        verdict.references = references(study.config, study.graph, chosen)
         study.folder.conclude(verdict)
         return verdict
 

@@ -1,13 +1,11 @@
 """`csa-dist export`."""
 
-import json
 from functools import partial
-from importlib.resources import files
-
-from safetensors.torch import save
 
 from csa_dist.errors import InputError
-from csa_dist.exporting.weights import EXPORTS, stock_description, stock_weights
+from csa_dist.exporting.package import EXPORTED, code, weights_file
+from csa_dist.graph import ensure_prepared, open_graph
+from csa_dist.models import option
 from csa_dist.overwriting import check_replaceable
 from csa_dist.prediction.trained import Trained
 from csa_dist.quoting import quoted
@@ -18,7 +16,7 @@ WEIGHTS, CODE = "model.safetensors", "model.py"
 
 
 def export(run: Location, *, out: Location, overwrite: bool = False) -> str:
-    """Write a finished GAT, GATv2 or UniMP for stock PyG layers, and return the folder's path or URL.
+    """Write a finished model for stock PyG layers, and return the folder's path or URL.
 
     Args:
         run: The run's folder: a path or an fsspec URL.
@@ -26,20 +24,19 @@ def export(run: Location, *, out: Location, overwrite: bool = False) -> str:
         overwrite: Replace those two files, if they are there and differ.
     """
     trained, folder = Trained.read(run), Folder.at(out)
-    if trained.config.model.name not in EXPORTS:
+    if trained.config.model.name not in EXPORTED:
         raise InputError(
-            f"Only {', '.join(EXPORTS)} can be exported, and this run's model is "
+            f"Only {', '.join(EXPORTED)} can be exported, and this run's model is "
             f"{quoted([trained.config.model.name])}. `csa-dist predict` works with any."
         )
     if trained.own_code:
         raise InputError(f"A run whose task is {quoted(trained.own_code)} cannot be exported.")
-    model = trained.model()
-    description = json.dumps(stock_description(model, trained.info.classes))
-    weights = {name: tensor.detach().contiguous() for name, tensor in stock_weights(model).items()}
-    contents = {
-        WEIGHTS: save(weights, {"csa_dist": description}),
-        CODE: files("csa_dist.exporting").joinpath("stock_model.py").read_bytes(),
-    }
+    data = trained.training_graph() if option(trained.config.model, "label_share") else None
+    graph = open_graph(ensure_prepared(data.source, data.root)) if data else None
+    weights = weights_file(
+        trained.model(), trained.fitted(), trained.info.task, graph, trained.config.data.split
+    )
+    contents = {WEIGHTS: weights, CODE: code()}
     if folder.has(MANIFEST):
         raise InputError(f"{folder} is a run, whose own {WEIGHTS} would be lost. Give --out a new folder.")
     for name, content in contents.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -16,7 +17,8 @@ from csa_dist.errors import InputError, RunError
 from csa_dist.graph import Graph, Part, ensure_prepared, node_ids, open_graph
 from csa_dist.graph.ids import rows_of
 from csa_dist.graph.tables.description import description_of
-from csa_dist.models import label_share
+from csa_dist.inference.fitted import Fitted
+from csa_dist.models import option
 from csa_dist.overwriting import lies_in
 from csa_dist.prediction.files import TableFile, looks_like_formula
 from csa_dist.prediction.predictor import embedding_layer
@@ -42,6 +44,8 @@ def predict(
     nodes: Location | Any = None,
     ids: Sequence[str | int] | Any = None,
     part: str | None = None,
+    threshold: float | None = None,
+    precision: float | None = None,
     probabilities: bool = True,
     embeddings: bool = False,
     explain: int = 0,
@@ -61,6 +65,8 @@ def predict(
         nodes: A file, Arrow table or data frame with the ids to predict. By default all nodes are.
         ids: The same, as a list.
         part: The same, as `train`, `validation`, `test` or `unlabelled`.
+        threshold: Predict a yes-or-no label above this probability, in place of the run's own threshold.
+        precision: Or above the lowest one that gave this precision on the validation nodes.
         probabilities: Add a column for each class.
         embeddings: Add the last hidden layer's output.
         explain: Add this many most-attended neighbours, and the causal effect of attention.
@@ -86,7 +92,7 @@ def predict(
     inputs = [Folder.at(run) / MODEL, *([Folder.at(nodes)] if isinstance(nodes, str | PathLike) else [])]
     for file in files:
         file.check_replaceable(overwrite, inputs)
-    launcher = Launcher(cluster)
+    fitted, launcher = _deciding(trained.fitted(), threshold, precision), Launcher(cluster)
     opened, source = _open(trained, graph)
     model = trained.model()
     if embeddings:
@@ -96,6 +102,7 @@ def predict(
     shown = _carried_labels(trained, opened, split)
     request = Request(
         trained,
+        fitted,
         cluster,
         split,
         targets,
@@ -108,6 +115,8 @@ def predict(
         shown,
     )
     console.print(f"Predicting {len(targets):,} node(s) of {quoted([opened.info.name])}.")
+    if rule := fitted.task.rule():
+        console.print(f"{rule}.")
     _note_escapes(request, opened)
     with launcher, _explaining_storage():
         launcher.check(source, [file.location for file in files], are_files=True)
@@ -124,6 +133,13 @@ def _cluster(overrides: Overrides) -> ClusterConfig:
             hint = " Name another graph with --graph." * (key == "data.source")
             raise InputError(f"{key} was settled in training: predict takes only cluster.* keys.{hint}")
     return config.cluster
+
+
+def _deciding(fitted: Fitted, threshold: float | None, precision: float | None) -> Fitted:
+    given = [value for value in (threshold, precision) if value is not None]
+    if len(given) > 1 or not all(0 < value <= 1 for value in given):
+        raise InputError("Give one of --threshold and --precision, as a number above 0 and up to 1.")
+    return replace(fitted, task=fitted.task.deciding_by(threshold, precision)) if given else fitted
 
 
 def _explained_layers(
@@ -175,7 +191,7 @@ def _open(trained: Trained, graph: Location | Any) -> tuple[Graph, GraphSource]:
 def _carried_labels(trained: Trained, graph: Graph, split: int) -> tuple[np.ndarray, np.ndarray] | None:
     """A model with label input needs the training labels. A newer graph that lacks some gets them by id."""
     marked, tables = graph.nodes_in(Part.TRAIN, split), description_of(graph.info)
-    if not label_share(trained.config.model) or (len(marked) and not (tables and tables.is_like)):
+    if not option(trained.config.model, "label_share") or (len(marked) and not (tables and tables.is_like)):
         return None
     if graph.ids is None:
         raise InputError("This model takes training labels as input. Give the graph its y and train_mask.")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from csa_dist.claim import claimed
-from csa_dist.commands._source import announce, open_source
+from csa_dist.commands._source import open_source, settled
 from csa_dist.config import Config, Overrides, Recipe, load_config
 from csa_dist.console import console
 from csa_dist.errors import RunError
@@ -49,11 +49,12 @@ def train(
     config, run = load_config(recipe, overrides), RunFolder(out)
     run.check_usable()
     config = checks.checked_names(_following_a_move(config, run))
-    checks.check_bounds_are_read(config)
+    checks.check_csa_keys_are_read(config, overrides)
     if track:
         check_tracker(track)
     with Launcher(config.cluster) as launcher:
         config, graph, location, source = open_source(config, data)
+        config = settled(config, graph, run.config() if run.is_ours() and run.steps_taken() else None)
         checks.check(config, graph)
         launcher.check(source, [str(run.folder)])
         launcher.enter_context(claimed(run.folder))
@@ -62,7 +63,6 @@ def train(
         if result := run.begin(config, graph, location, plan.planned_steps(config, graph)):
             console.print(f"The run in {run.folder} is finished. Raise train.epochs to go on with it.")
             return result
-        announce(config, graph)
         functions = [on_epoch] if on_epoch else []
         if track:
             settings = {key: value for key, value in settings_of(config).items() if key not in MAY_GROW}

@@ -66,11 +66,11 @@ def tune(
     config = checks.checked_names(load_config(recipe, overrides))
     given = {"method": method, "trials": trials, "minutes": minutes, "early_stopping": early_stopping}
     searched, options = load_space(space, config, _keys_of(overrides), seeds=seeds, **given)
-    corners = searched.corners()
-    for corner in corners:
+    for corner in searched.corners():
         checks.checked_names(corner)
     proposer = Proposer(searched, options)
     with Study(config, out, parallel, data) as study:
+        corners = replace(searched, base=study.config).corners()
         study.check_trainable(corners)
         check_scorable(config, study.graph.info, [config.data.split])
         rungs = rungs_for(_most_epochs(corners, study.graph)) if options.early_stopping else []

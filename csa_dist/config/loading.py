@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from csa_dist.config.auto import AUTO, CHOOSABLE
 from csa_dist.config.models import MODEL_CONFIGS, config_class
 from csa_dist.config.schema import Config
 from csa_dist.config.section import lower
@@ -33,10 +34,13 @@ KEYS = [
 
 def load_config(recipe: Recipe, overrides: Overrides = ()) -> Config:
     """Build a configuration. `recipe` is a packaged name, a YAML file, nested keys or a Config."""
-    keys = _changed(_recipe_keys(recipe), _override_keys(overrides))
-    nested: dict[str, dict[str, Any]] = {}
+    keys = _changed(_recipe_keys(recipe), override_keys(overrides))
+    auto = [key for key in CHOOSABLE if lower(keys.get(key)) == AUTO]
+    nested: dict[str, Any] = {"auto": auto}
     for key, value in keys.items():
         check_key(key, str(keys.get("model.name")))
+        if key in auto:
+            continue
         section, name = key.split(".")
         nested.setdefault(section, {})[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     with explaining_keys():
@@ -85,7 +89,10 @@ def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def to_yaml(config: Config) -> str:
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    sections = config.model_dump(mode="json")
+    for section, name in (key.split(".") for key in config.auto):
+        sections[section][name] = AUTO
+    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 
 def read_yaml(location: Location, as_text: bool = False) -> dict[str, Any]:
@@ -153,7 +160,7 @@ def _parse_yaml(content: bytes | str, origin: str, loader: type[_StrictLoader] =
 
 def _recipe_keys(recipe: Recipe) -> dict[str, Any]:
     if isinstance(recipe, Config):
-        return flatten(recipe.model_dump(exclude_unset=True))
+        return flatten(recipe.model_dump(exclude_unset=True)) | dict.fromkeys(recipe.auto, AUTO)
     keys = flatten(recipe if isinstance(recipe, Mapping) else read_yaml(_locate_recipe(recipe)))
     base = keys.pop("extends", None)
     return keys if base is None else _changed(_recipe_keys(_packaged_recipe(str(base))), keys)
@@ -172,7 +179,7 @@ def _packaged_recipe(name: str) -> Path:
     return recipes[name.lower()]
 
 
-def _override_keys(overrides: Overrides) -> dict[str, Any]:
+def override_keys(overrides: Overrides) -> dict[str, Any]:
     if isinstance(overrides, Mapping):
         return flatten(overrides)
     keys = {}

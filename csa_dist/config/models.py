@@ -1,9 +1,9 @@
 """Each model's own keys. They stand apart from the models so that reading a recipe does not load torch."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from csa_dist.config.section import Lower, Rate, Section, lower
 from csa_dist.errors import InputError, suggest
@@ -33,6 +33,23 @@ class UnimpConfig(MultiheadConfig):
     label_share: Rate = 0.0
 
 
+class DeepGatConfig(ModelConfig):
+    heads: int = Field(4, ge=1, le=64)
+    skip: bool = True
+    residuals: bool = False
+    norm: Annotated[Literal["batch", "layer", "none"], Lower] = "batch"
+    label_share: Rate = 0.0
+    summaries: bool = True
+    bins: int = Field(8, ge=1, le=64)
+    trees: bool = False
+
+    @model_validator(mode="after")
+    def _trees_read_summaries(self) -> Self:
+        if self.trees and not self.summaries:
+            raise ValueError("model.trees reads the summaries. Add model.trees=false.")
+        return self
+
+
 class FagcnConfig(ModelConfig):
     residual: float = Field(0.3, ge=0)
 
@@ -48,6 +65,7 @@ class ImportedModelConfig(ModelConfig):
 
 
 MODEL_CONFIGS: dict[str, type[ModelConfig]] = {
+    "deepgat": DeepGatConfig,
     "gat": MultiheadConfig,
     "gatv2": MultiheadConfig,
     "unimp": UnimpConfig,

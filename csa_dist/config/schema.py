@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from csa_dist.config.models import ModelConfig, MultiheadConfig, read_model_config
-from csa_dist.config.section import Count, Lower, Section, lower
+from csa_dist.config.section import Count, Lower, Rate, Section, lower
 
 SHARDS = 64
 """Training nodes fall into this many shards, whatever the worker count; so it is also the most workers."""
@@ -59,6 +59,7 @@ class CsaConfig(Section):
     weight: Annotated[list[Annotated[float, Field(ge=0)]], BeforeValidator(_as_list)] = [0.4]
     bounds: Annotated[tuple[float, float] | None, BeforeValidator(_as_list)] = None
     last: bool = False
+    offset: bool = False
 
     @property
     def weights(self) -> dict[int, float]:
@@ -76,6 +77,12 @@ class TrainConfig(Section):
     seed: int = Field(0, ge=0, lt=2**32)
     learning_rate: float = Field(0.001, gt=0)
     weight_decay: float = Field(0.0, ge=0)
+    optimizer: Annotated[Literal["adam", "adamw"], Lower] = "adam"
+    warmup_steps: int = Field(0, ge=0)
+    decay_steps: Count | None = None
+    clip_norm: Annotated[float, Field(gt=0)] | None = None
+    label_smoothing: Rate = 0.0
+    averaging: Rate = 0.0
     patience: Count | None = None
     class_weights: Annotated[Literal["none", "balanced"], Lower] = "none"
     gpu_precision: Annotated[Literal["bf16", "tf32", "fp32"], Lower] = "bf16"
@@ -114,12 +121,14 @@ class Config(Section):
     eval: EvalConfig = EvalConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
     cluster: ClusterConfig = ClusterConfig()
+    auto: tuple[str, ...] = Field((), exclude=True)
+    """The keys that are yet to be chosen from the graph. Until then they hold their defaults."""
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
-        depth, csa = self.model.layers, self.csa
+        depth, csa, has_depth = self.model.layers, self.csa, "model.layers" not in self.auto
         for layer in csa.layers:
-            if not 1 <= layer <= depth:
+            if layer < 1 or (layer > depth and has_depth):
                 raise ValueError(f"csa.layers names layer {layer}, but the model has layers 1 to {depth}.")
         if len(set(csa.layers)) < len(csa.layers):
             raise ValueError(f"csa.layers names a layer twice: {csa.layers}.")
@@ -130,6 +139,6 @@ class Config(Section):
         if csa.last and csa.scheme == "probe_only":
             raise ValueError("csa.last has no probe, so it cannot go with csa.scheme=probe_only.")
         for key, fanout in (("sampling.fanout", self.sampling.fanout), ("eval.fanout", self.eval.fanout)):
-            if fanout and len(fanout) not in (1, depth):
+            if fanout and len(fanout) not in (1, depth) and has_depth:
                 raise ValueError(f"{key} needs one number, or one for each of the model's {depth} layers.")
         return self

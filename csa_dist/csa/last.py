@@ -32,7 +32,9 @@ class LastSupervision(Supervision):
 
         def rerun(inputs: Inputs, weights: Tensor | None) -> Tensor:
             x = model.advance(on.layer, inputs, on.draws, weights)
-            return model.walk(x, [above.block for above in given[index + 1 :]], on.draws).outputs
+            return model.walk(
+                x, [above.block for above in given[index + 1 :]], on.draws, inputs.cohort
+            ).outputs
 
         attention = self.counterfactual(on, given[index].block)
         assert attention is not None and outputs is not None

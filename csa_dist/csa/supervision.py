@@ -32,6 +32,8 @@ class Objective(Protocol):
 
     def loss(self, outputs: Tensor) -> Tensor: ...
 
+    def effect_loss(self, effect: Tensor) -> Tensor: ...
+
     def margin(self, outputs: Tensor) -> Tensor: ...
 
 
@@ -77,7 +79,7 @@ class Supervision(nn.Module):
             scores = layer.score(inputs)
             past = exchange(layer, inputs, scores) if needs_history(self.scheme) else None
             effect = self.effect(Intervention(layer, inputs, scores, past, draws), outputs, given)
-            term = objective.loss(effect)
+            term = objective.effect_loss(effect)
             loss = loss + weight * term
             csa_loss = csa_loss + term.detach() / len(self.lambdas)
             causal_effect = causal_effect + objective.margin(effect.detach()) / len(self.lambdas)

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from csa_dist.models import AttentionModel, MultiheadConfig, label_share
+from csa_dist.models import AttentionModel, option
 from csa_dist.models.gat import GatLayer, GatLikeLayer
 from csa_dist.models.gatv2 import Gatv2Layer
 from csa_dist.models.unimp import Unimp, UnimpLayer
 
-FORMAT = 1  # as in stock_model.py, which is slow to import
+FORMAT = 2  # as in stock_model.py, which is slow to import
 Weights = dict[str, Tensor]
 
 
@@ -63,10 +63,9 @@ EXPORTS: dict[str, tuple[str, Callable[[Any], Weights]]] = {
 
 
 def stock_description(model: AttentionModel, classes: Sequence[str]) -> dict[str, Any]:
-    """What `stock_model.Model` is built from: the layers' class, and each one's arguments."""
-    assert isinstance(model.config, MultiheadConfig)
-    skip, layers = model.config.skip, []
-    for layer in model.layers:
+    """What `stock_model.Model` is built from: the layers' class and arguments, with no calibration."""
+    skip, layers, conv = option(model.config, "skip"), [], EXPORTS.get(model.config.name)
+    for layer in model.layers if conv else ():
         shape = {"in_channels": layer.in_width, "out_channels": layer.width, "heads": layer.heads}
         root = (
             {"root_weight": skip, "beta": layer.is_last} if isinstance(model, Unimp) else {"residual": skip}
@@ -74,17 +73,19 @@ def stock_description(model: AttentionModel, classes: Sequence[str]) -> dict[str
         layers.append(shape | {"concat": not layer.is_last} | root)
     return {
         "format": FORMAT,
-        "conv": EXPORTS[model.config.name][0],
+        "conv": conv and conv[0],
         "layers": layers,
-        "takes_labels": bool(label_share(model.config)),
+        "takes_labels": bool(option(model.config, "label_share")),
+        "shown_width": model.shape.task.shown_width,
         "classes": list(classes),
+        **{"deep": None, "labels_shape": [0], "graph_size": None, "scale": [1.0], "shift": [0.0]},
     }
 
 
 def stock_weights(model: AttentionModel) -> Weights:
     """The state of a `stock_model.Model`. Gradients flow through it to our parameters."""
-    weights: Weights = {}
-    for layer in model.layers:
+    weights: Weights = {"training_labels": torch.zeros(0)}
+    for layer in model.layers if model.config.name in EXPORTS else ():
         weights |= {
             f"convs.{layer.index}.{name}": x for name, x in EXPORTS[model.config.name][1](layer).items()
         }

@@ -23,6 +23,8 @@ from csa_dist.sampling import Sampler
 CHUNK_BYTES = {"cpu": 32 << 20, "cuda": 512 << 20}
 KEPT_SLOTS = 8_000_000
 """A graph with no more edges than this keeps its blocks between calls."""
+KEPT_BYTES = 64 << 20
+"""And one with no more features than this, what it has read of them."""
 
 
 class Inference:
@@ -40,13 +42,14 @@ class Inference:
         self.model, self.data, self.group = model, data, group
         self.layers, self.shown_targets = model.layers[:depth], data.training_targets
         self.sampler = Sampler(data.topology, model.self_loops)
-        self._in_place = model.reads_in_place(training=False) and not self.layers[0].widths.narrows
+        self._in_place = data.is_read_in_place(model, training=False) and not self.layers[0].widths.narrows
         # Layer l reads the rows of needed[l] and writes those of needed[l + 1].
         self._needed = [targets.astype(np.int32)]
         for layer in reversed(self.layers):
             whole = layer.index == 0 and self._in_place
             self._needed.insert(0, self._all_nodes() if whole else self._reach(self._needed[0], layer))
         self._kept: dict[int, list[Block]] = {}
+        self._kept_rows: dict[int, NodeRows] = {}
 
     @torch.no_grad()
     def outputs(self) -> Tensor:
@@ -76,13 +79,23 @@ class Inference:
     def _first_rows(self) -> Rows:
         features, first, nodes = self.data.features, self.layers[0], self._needed[0]
         if self._in_place:
-            return _encoder(first)(self.model.first_input(NodeRows(features, None, self.shown_targets)))
-        shares = self._shares(np.full(len(nodes), 4 * max(features.shape[1], first.projected_width)))
+            return _encoder(first)(self.model.first_input(self.data.node_rows(None, self.shown_targets)))
+        is_multiplied_sparse = self.model.reads_sparse_features and not isinstance(features, Tensor)
+        width = max(first.projected_width, 0 if is_multiplied_sparse else features.shape[1])
+        shares = self._shares(np.full(len(nodes), 4 * width))
         chunks = (
-            self.model.first_input(NodeRows(features, self.data.place(nodes[start:end]), self.shown_targets))
+            self.model.first_input(self._node_rows(nodes, start, end))
             for start, end in pairwise(shares[self.group.rank])
         )
         return self._collect(chunks, _encoder(first), shares)
+
+    def _node_rows(self, nodes: np.ndarray, start: int, end: int) -> NodeRows:
+        rows = self._kept_rows.get(start) or self.data.node_rows(
+            self.data.place(nodes[start:end]), self.shown_targets
+        )
+        if self.model.reads_sparse_features and self.data.graph.table.nbytes <= KEPT_BYTES:
+            self._kept_rows[start] = rows
+        return rows
 
     def _run_layer(self, layer: AttentionLayer, rows: Rows, encode: Callable[[Tensor], Rows]) -> Rows:
         nodes = self._needed[layer.index + 1]
@@ -151,7 +164,9 @@ class Inference:
     def _bytes_each(self, layer: AttentionLayer, nodes: np.ndarray) -> np.ndarray:
         """Roughly what computing each node takes: its slots' ids, scores and weights, and its own sums."""
         summed_width = layer.projected_width if layer.widths.narrows else layer.heads * layer.in_width
-        return self._degrees(nodes) * (12 + 8 * layer.heads) + 4 * (summed_width + 2 * layer.out_width)
+        return self._degrees(nodes) * (12 + 8 * layer.heads + 8 * self.model.shape.edge_features) + 4 * (
+            summed_width + 2 * layer.out_width
+        )
 
     def _cuts(self, costs: np.ndarray, parts: int | None = None) -> np.ndarray:
         """Where to cut rows into `parts` of equal cost; by default, into chunks."""

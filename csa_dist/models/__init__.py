@@ -1,15 +1,19 @@
 """The attention models, one a file."""
 
+from typing import Any
+
 from csa_dist.config.loading import explaining_keys
 from csa_dist.config.models import ModelConfig, MultiheadConfig, read_model_config
 from csa_dist.errors import InputError
 from csa_dist.import_paths import imported, is_import_path
+from csa_dist.models.deepgat import DeepGat
 from csa_dist.models.fagcn import Fagcn
 from csa_dist.models.gat import Gat
 from csa_dist.models.gatv2 import Gatv2
 from csa_dist.models.inputs import Inputs, NodeRows, Rows, Shape
 from csa_dist.models.layer import AttentionLayer
 from csa_dist.models.model import AttentionModel, Pass
+from csa_dist.models.norms import Cohort
 from csa_dist.models.unimp import Unimp
 from csa_dist.models.wrgat import Wrgat
 
@@ -17,6 +21,7 @@ __all__ = [
     "MODELS",
     "AttentionLayer",
     "AttentionModel",
+    "Cohort",
     "Inputs",
     "MultiheadConfig",
     "NodeRows",
@@ -25,11 +30,12 @@ __all__ = [
     "Shape",
     "build_model",
     "checked_config",
-    "label_share",
     "model_class",
+    "option",
 ]
 
 MODELS: dict[str, type[AttentionModel]] = {
+    "deepgat": DeepGat,
     "gat": Gat,
     "gatv2": Gatv2,
     "unimp": Unimp,
@@ -72,6 +78,6 @@ def build_model(config: ModelConfig, shape: Shape) -> AttentionModel:
     return model
 
 
-def label_share(config: ModelConfig) -> float:
-    """The share of training nodes whose targets the model takes as input."""
-    return float(getattr(checked_config(config), "label_share", 0))
+def option(config: ModelConfig, key: str) -> Any:
+    """A key that the engine acts on for any model that has it, such as `label_share`; otherwise 0."""
+    return getattr(checked_config(config), key, 0)

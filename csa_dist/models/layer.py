@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from csa_dist import ops
 from csa_dist.config.models import ModelConfig
 from csa_dist.models.inputs import Inputs, Rows
+from csa_dist.models.norms import Cohort
 from csa_dist.models.order import Widths
 from csa_dist.ops import Block, Draws, Dropout, Purpose
 
@@ -51,9 +52,13 @@ class AttentionLayer(nn.Module, ABC):
     def combine(self, inputs: Inputs, weights: Tensor) -> Tensor:
         """The destinations' outputs under the given attention, before `finish`."""
 
+    def attention(self, inputs: Inputs) -> Tensor:
+        """Score and normalise with nothing in between, which a layer may fuse."""
+        return self.normalise(inputs.block, self.score(inputs))
+
     def attend(self, inputs: Inputs) -> Tensor:
-        """Score, normalise and combine with nothing in between, which a layer may fuse."""
-        return self.combine(inputs, self.normalise(inputs.block, self.score(inputs)))
+        """The same, and `combine` too."""
+        return self.combine(inputs, self.attention(inputs))
 
     def finish(self, combined: Tensor, inputs: Inputs, mask: Dropout | None) -> Tensor:
         """The row-wise work, which ends in dropout."""
@@ -62,7 +67,7 @@ class AttentionLayer(nn.Module, ABC):
     def forward(self, inputs: Inputs, draws: Draws | None = None, weights: Tensor | None = None) -> Tensor:
         """The layer's output: with `draws`, as in training; with `weights`, under that attention."""
         if weights is None and draws and self.attention_dropout:
-            weights = self.normalise(inputs.block, self.score(inputs))
+            weights = self.attention(inputs)
         combined = self.attend(inputs) if weights is None else self.under(inputs, weights, draws)
         mask = dropout(self.dropout, draws, Purpose.DROPOUT, self.index, inputs.block.nodes)
         return self.finish(combined, inputs, mask)
@@ -74,9 +79,9 @@ class AttentionLayer(nn.Module, ABC):
         )
         return self.combine(inputs, ops.activate(weights, "none", mask))
 
-    def inputs(self, x: Tensor, block: Block) -> Inputs:
+    def inputs(self, x: Tensor, block: Block, cohort: Cohort | None = None) -> Inputs:
         project_first = self.projects_first(block, x)
-        return Inputs.of(block, self.encode(x, project_first), project_first)
+        return Inputs.of(block, self.encode(x, project_first), project_first, cohort)
 
     def projects_first(self, block: Block, x: Tensor) -> bool:
         return self.widths.project_first(block, x)

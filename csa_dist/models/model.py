@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from csa_dist.config.models import ModelConfig, MultiheadConfig
 from csa_dist.models.inputs import Inputs, NodeRows, Shape
 from csa_dist.models.layer import AttentionLayer, dropout
+from csa_dist.models.norms import Cohort
 from csa_dist.ops import Block, Draws, Purpose
 
 
@@ -21,6 +22,8 @@ class AttentionModel(nn.Module):
     config_class: ClassVar[type[ModelConfig]] = MultiheadConfig
     self_loops: ClassVar[bool] = True
     reads_multigraph: ClassVar[bool] = False
+    reads_edge_columns: ClassVar[bool] = False
+    reads_sparse_features: ClassVar[bool] = False
 
     def __init__(self, config: ModelConfig, shape: Shape) -> None:
         super().__init__()
@@ -43,13 +46,13 @@ class AttentionModel(nn.Module):
         return x
 
     def forward(self, rows: NodeRows, blocks: Sequence[Block], draws: Draws | None = None) -> Pass:
-        return self.walk(self.first_input(rows, draws), blocks, draws)
+        return self.walk(self.first_input(rows, draws), blocks, draws, rows.cohort)
 
-    def walk(self, x: Tensor, blocks: Sequence[Block], draws: Draws | None) -> Pass:
+    def walk(self, x: Tensor, blocks: Sequence[Block], draws: Draws | None, cohort: Cohort | None) -> Pass:
         """Take `x` through the last layers, one for each block, and through the head."""
         given = []
         for layer, block in zip(self.layers[len(self.layers) - len(blocks) :], blocks, strict=True):
-            given.append(layer.inputs(x, block))
+            given.append(layer.inputs(x, block, cohort))
             x = self.advance(layer, given[-1], draws)
         return Pass(self.readout(x), given)
 

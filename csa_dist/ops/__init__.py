@@ -2,8 +2,9 @@
 
 from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
-from csa_dist.ops.dense import Activation, activate, gather, linear, linear_cost, uniform
+from csa_dist.ops.dense import Activation, activate, gather, linear, linear_cost, scaled_to, uniform
 from csa_dist.ops.draws import Draws, Dropout, Purpose
+from csa_dist.ops.norm import mean_and_variance, scale_relu
 from csa_dist.ops.sparse import (
     additive_scores,
     aggregate,
@@ -13,7 +14,10 @@ from csa_dist.ops.sparse import (
     few_rows,
     softmax,
     split_own,
+    term_scores,
+    term_softmax,
 )
+from csa_dist.ops.table import SparseRows, SparseTable
 
 __all__ = [
     "EMPTY",
@@ -22,6 +26,8 @@ __all__ = [
     "Draws",
     "Dropout",
     "Purpose",
+    "SparseRows",
+    "SparseTable",
     "Topology",
     "activate",
     "additive_scores",
@@ -35,8 +41,13 @@ __all__ = [
     "kernels",
     "linear",
     "linear_cost",
+    "mean_and_variance",
+    "scale_relu",
+    "scaled_to",
     "softmax",
     "split_own",
+    "term_scores",
+    "term_softmax",
     "uniform",
     "using_backend",
 ]

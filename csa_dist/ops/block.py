@@ -20,6 +20,7 @@ class Topology:
     neighbours: Tensor  # int32 [edges]
     edge_types: Tensor | None = None
     edge_weights: Tensor | None = None
+    edge_features: Tensor | None = None  # [edges, columns]
 
     @property
     def num_nodes(self) -> int:
@@ -82,6 +83,26 @@ class Block:
     def destinations(self) -> Tensor:
         """The destination of each slot."""
         return torch.repeat_interleave(self.offsets.diff(), output_size=self.num_slots)
+
+    @cached_property
+    def log_degrees(self) -> Tensor:
+        """[destinations, 1]: log(1 + the number of in-edges in the whole graph)."""
+        return self.graph.degrees(self.nodes).float().log1p()[:, None]
+
+    @cached_property
+    def edge_rows(self) -> Tensor:
+        """[slots, columns] in fp32: each slot's edge features, or zeros where it holds no edge."""
+        table, is_edge = self.graph.edge_features, self.edge_ids < self.graph.num_edges
+        assert table is not None
+        if not len(table):
+            return torch.zeros(self.num_slots, table.shape[1], device=table.device)
+        return table.index_select(0, self.edge_ids * is_edge).float().mul_(is_edge[:, None])
+
+    @cached_property
+    def over_own_slots(self) -> "Block":
+        """The same slots, each with a source of its own, so that `aggregate` sums a row for each slot."""
+        rows = torch.arange(self.num_slots, dtype=torch.int32, device=self.sources.device)
+        return replace(self, sources=rows, source_nodes=rows)
 
     def spread(self, by_destination: Tensor) -> Tensor:
         """Repeat each destination's row for each of its slots."""

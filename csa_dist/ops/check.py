@@ -100,6 +100,7 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
         "padded": Block(graph, nodes, padded[2], own_rows, edge_ids, sources.clamp(min=0), None, FANOUT + 1),
     }
     mask = Dropout(0.3, KEY, nodes.long() + (nodes.long() << 33))
+    table = ops.SparseTable(graph.offsets, neighbours, drawn(len(neighbours)).detach(), len(degrees))
     found: dict[str, Case] = {
         "sample, all edges": (_sample, whole),
         "sample, padded": (_sample, padded),
@@ -108,6 +109,11 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
         "gather": (ops.gather, (drawn(len(degrees), width).detach(), nodes, replace(mask, ids=nodes))),
         "activate, elu": (ops.activate, (drawn(len(nodes), width), "elu", mask)),
         "activate, relu": (ops.activate, (drawn(len(nodes), width), "relu", None)),
+        "batch norm": (
+            _normed,
+            (drawn(9, width), torch.arange(5.0) / 10, drawn(width), mask, drawn(9, width)),
+        ),
+        "sparse rows": (_sparse_product, (table, nodes, drawn(len(degrees), width), mask)),
         "linear": (ops.linear, (drawn(9, width), drawn(7, width), drawn(7))),
         "linear, by head": (
             _linear_onto,
@@ -123,6 +129,10 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
             f"edge_dot, {name}": (ops.edge_dot, (block, by_destination, shared)),
             f"softmax, {name}": (ops.softmax, (block, by_slot)),
             f"attend, {name}": (ops.attend, (block, query, shared, shifts, SLOPE)),
+            f"term_softmax, {name}": (
+                ops.term_softmax,
+                (block, drawn(block.num_sources, heads), shifts, by_slot, SLOPE),
+            ),
             f"additive_scores, {name}": (
                 ops.additive_scores,
                 (block, by_destination, by_head, drawn(heads, width), SLOPE),
@@ -133,6 +143,15 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
 
 def _sample(graph: Topology, *others: Any) -> tuple[Tensor, Tensor]:
     return ops.kernels(graph.offsets).sample(graph, *others)
+
+
+def _normed(x: Tensor, shares: Tensor, shift: Tensor, mask: Dropout, onto: Tensor) -> Tensor:
+    x, mean, variance = ops.mean_and_variance(x, shares, lambda sums: sums)
+    return ops.scale_relu(x, variance.rsqrt(), shift - mean, mask, onto)
+
+
+def _sparse_product(table: ops.SparseTable, rows: Tensor, weight: Tensor, mask: Dropout) -> Tensor:
+    return table.rows(rows).scaled_to(2.0).times(weight, mask)
 
 
 def _linear_onto(x: Tensor, weight: Tensor, onto: Tensor) -> Tensor:

@@ -39,6 +39,11 @@ def gather(table: Tensor, rows: Tensor | None, dropout: Dropout | None = None) -
     return kernels(table if rows is None else rows).activate(table, "none", dropout, rows)
 
 
+def scaled_to(x: Tensor, length: float) -> Tensor:
+    """Each row at that Euclidean length. A row of zeros stays one."""
+    return x * (length / x.norm(dim=1, keepdim=True, dtype=torch.float32).clamp(min=1e-20)).to(x.dtype)
+
+
 def uniform(key: Tensor, ids: Tensor, channels: int) -> Tensor:
     """[ids, channels] draws from [0, 1)."""
     return kernels(ids).uniform(key, ids, channels)

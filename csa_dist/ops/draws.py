@@ -28,6 +28,8 @@ class Purpose(IntEnum):
     DROPOUT = 3
     ATTENTION_DROPOUT = 4
     COUNTERFACTUAL = 5
+    SUMMARY_DROPOUT = 6
+    ENCODER_DROPOUT = 7
 
 
 def mix(x: Int64s) -> Int64s:

@@ -80,6 +80,17 @@ def linear_weight_grad(x: Tensor, grad: Tensor) -> Tensor:
     return torch.einsum("mgk,mgn->gnk", x, grad)
 
 
+def moments(x: Tensor, weights: Tensor) -> Tensor:
+    """[rows, F] and [n] -> float64 [2, F]: the weighted sums of the first n rows, and of their squares."""
+    rows = x[: len(weights)].double()
+    weighted = weights[:, None] * rows
+    return torch.stack([weighted.sum(0), (weighted * rows).sum(0)])
+
+
+def moments_backward_(x: Tensor, weights: Tensor, constant: Tensor, incline: Tensor, grad: Tensor) -> None:
+    grad[: len(weights)] += weights[:, None] * torch.addcmul(constant, incline, x[: len(weights)])
+
+
 def zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
     return like.new_zeros(shape)
 

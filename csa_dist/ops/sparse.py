@@ -48,6 +48,19 @@ def attend(block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope:
     return aggregate(block, softmax(block, edge_scores(block, queries, values, shifts, slope)), values)
 
 
+def term_scores(block: Block, theirs: Tensor, ours: Tensor, of_edges: Tensor | None, slope: float) -> Tensor:
+    """LeakyReLU of the sum of three terms: [sources, heads], [destinations, heads] and [slots, heads]."""
+    sums = edge_dot(block, torch.ones_like(ours[:1, :, None]), theirs[:, :, None]) + block.spread(ours)
+    return F.leaky_relu(sums if of_edges is None else sums + of_edges, slope)
+
+
+def term_softmax(block: Block, theirs: Tensor, ours: Tensor, of_edges: Tensor | None, slope: float) -> Tensor:
+    """The softmax of `term_scores`."""
+    if backend_for(ours) == "cpu":
+        return _TermSoftmax.apply(block, theirs, ours, of_edges, slope)
+    return softmax(block, term_scores(block, theirs, ours, of_edges, slope))
+
+
 def split_own(block: Block, rows: Tensor) -> tuple[Tensor, Tensor]:
     """Return the input rows, for reading by edge, and the destinations' own rows among them.
 
@@ -171,6 +184,24 @@ class _Attend(torch.autograd.Function):
         if ctx.needs_input_grad[2]:
             grad_values = ctx.kernels.scatter(ctx.block, weights, grad, values.shape[1], grad_dots, queries)
         return None, grad_queries, grad_values, grad_shifts, None
+
+
+class _TermSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, block: Block, theirs: Tensor, ours: Tensor, of_edges: Tensor | None, slope: float
+    ) -> Tensor:
+        ctx.block, ctx.kernels, ctx.slope = block, kernels(ours), slope
+        scores, weights = ctx.kernels.term_softmax(block, theirs, ours, of_edges, slope)
+        ctx.save_for_backward(scores, weights)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        theirs, ours, of_edges = ctx.kernels.term_softmax_backward(
+            ctx.block, *ctx.saved_tensors, grad, ctx.slope
+        )
+        return None, theirs, ours, of_edges if ctx.needs_input_grad[3] else None, None
 
 
 class _SplitOwn(torch.autograd.Function):

@@ -47,11 +47,9 @@ class Predictor:
         with torch.no_grad():
             self._rows = {index: rows for index, rows in enumerate(self.inference.rows()) if index in kept}
 
-    def estimates(self, nodes: np.ndarray) -> np.ndarray:
+    def outputs(self, nodes: np.ndarray) -> Tensor:
         model, last = self.model, self.model.layers[-1]
-        return model.shape.task.estimates(
-            self._over(last, nodes, lambda x: model.readout(model.advance(last, x)))
-        )
+        return self._over(last, nodes, lambda inputs: model.readout(model.advance(last, inputs)))
 
     def embeddings(self, nodes: np.ndarray) -> np.ndarray:
         layer = embedding_layer(self.model)
@@ -59,7 +57,7 @@ class Predictor:
 
     def attention(self, nodes: np.ndarray, layers: list[int]) -> Attended:
         def mean_weights(layer: AttentionLayer) -> Tensor:
-            return self._over(layer, nodes, lambda x: layer.normalise(x.block, layer.score(x)).mean(1))
+            return self._over(layer, nodes, lambda x: layer.attention(x).mean(1))
 
         weights = torch.stack([mean_weights(self.model.layers[index]) for index in layers]).float()
         block = self.inference.sampler.in_edges(self.data.place(nodes))

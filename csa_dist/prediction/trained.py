@@ -1,11 +1,10 @@
 """What a finished run leaves for prediction. The folder may be somebody else's, so it is data, not code."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
-from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
@@ -17,9 +16,10 @@ from csa_dist.graph import Graph, GraphInfo
 from csa_dist.graph.datasets.catalogue import data_set_name
 from csa_dist.graph.tables.description import tables_difference
 from csa_dist.import_paths import is_import_path
+from csa_dist.inference.fitted import Fitted
 from csa_dist.models import AttentionModel, Shape, build_model
 from csa_dist.quoting import quoted
-from csa_dist.run.folder import MODEL, TASK, RunFolder
+from csa_dist.run.folder import FITTED, MODEL, RunFolder
 from csa_dist.storage import Location
 from csa_dist.tasks import task_class
 
@@ -45,20 +45,29 @@ class Trained:
         """The user's classes that a prediction imports. The scheme takes no part in one."""
         return [name for name in (self.config.model.name, self.info.task) if is_import_path(name)]
 
+    @cached_property
+    def _stored(self) -> dict[str, Tensor]:
+        try:
+            return load(self.content)
+        except SafetensorError:
+            raise self.damaged() from None
+
+    def fitted(self) -> Fitted:
+        """Imports the task, if it is among `own_code`."""
+        kind = task_class(self.info.task)
+        if FITTED not in self._stored:  # format 1 has nothing but weights
+            return Fitted(kind(names=self.info.classes))
+        try:
+            return Fitted.from_json(bytes(self._stored[FITTED].numpy()), kind)
+        except (ValueError, LookupError, TypeError):
+            raise self.damaged() from None
+
     def model(self) -> AttentionModel:
         """Imports `own_code`."""
-        try:
-            stored, kind = load(self.content), task_class(self.info.task)
-            is_fitted = TASK in stored  # format 1 has nothing of the task but its names
-            task = (
-                kind.model_validate_json(bytes(stored[TASK].numpy()))
-                if is_fitted
-                else kind(names=self.info.classes)
-            )
-        except (SafetensorError, ValidationError):
-            raise self.damaged() from None
+        fitted, stored = self.fitted(), self._stored
         weights = {name.removeprefix("model."): x for name, x in stored.items() if name.startswith("model.")}
-        build = partial(build_model, self.config.model, Shape(self.info.num_features, task))
+        shape = Shape(self.info.num_features, fitted.task, self.info.num_edge_features, fitted.summariser)
+        build = partial(build_model, self.config.model, shape)
         with torch.device("meta"):  # so that a wrong configuration cannot claim all memory
             if _shapes(build().state_dict()) != _shapes(weights):
                 raise self.damaged()

@@ -11,6 +11,7 @@ from csa_dist.config.schema import ClusterConfig, CsaConfig, DataConfig
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
+from csa_dist.inference.fitted import Fitted
 from csa_dist.prediction.columns import Columns
 from csa_dist.prediction.explanation import with_even_attention
 from csa_dist.prediction.files import Piece, TableFile
@@ -26,6 +27,7 @@ CHUNK_CELLS = 8_000_000
 @dataclass(frozen=True)
 class Request:
     trained: Trained
+    fitted: Fitted  # the run's, with the user's rule for deciding
     cluster: ClusterConfig
     split: int
     targets: np.ndarray  # rows of the graph, in the order in which they are written
@@ -63,7 +65,9 @@ class _Pieces:
         )
         sections = {"data": DataConfig(split=request.split), "csa": CsaConfig(scheme="none")}
         config = request.trained.config.model_copy(update={**sections, "cluster": request.cluster})
-        data = GraphData(graph, request.split, group.device, checked_placement(config, graph, model, group))
+        data = GraphData(
+            graph, request.split, model, group.device, checked_placement(config, graph, model, group)
+        )
         labels = data.only_targets(*request.shown) if request.shown else None
         read = set(request.layers if request.explain or request.attention else ())
         self.row_width = model.shape.classes + 2 * request.explain + 4
@@ -77,13 +81,13 @@ class _Pieces:
     def pieces(self, nodes: np.ndarray, is_first: bool) -> list[Piece]:
         """Some rows of the table of nodes and, if it is wanted, of the table of edges."""
         request, columns, predictor = self.request, self.columns, self.predictor
-        task, estimates = predictor.model.shape.task, predictor.estimates(nodes)
+        task, estimates = request.fitted.task, self._estimates(predictor, nodes)
         named = {"id": columns.target_ids.take(nodes)} | task.columns(estimates, request.probabilities)
         named |= columns.split(nodes)
         if request.explain or request.attention:
             attended = predictor.attention(nodes, request.layers)
         if request.explain:
-            named["causal_effect"] = task.effect(estimates, self.even.estimates(nodes))
+            named["causal_effect"] = task.effect(estimates, self._estimates(self.even, nodes))
             named |= columns.neighbours(attended, request.explain, predictor.model.self_loops)
         if request.embeddings:
             named |= columns.embeddings(predictor.embeddings(nodes))
@@ -92,6 +96,9 @@ class _Pieces:
             edges = columns.edges(nodes, attended, request.layers)
             pieces.append(request.attention.piece(pa.table(edges), is_first))
         return pieces
+
+    def _estimates(self, predictor: Predictor, nodes: np.ndarray) -> np.ndarray:
+        return self.request.fitted.estimates(predictor.outputs(nodes), predictor.data, nodes)
 
 
 def _chunks(targets: np.ndarray, graph: Graph, row_width: int, group: Group) -> list[np.ndarray]:

@@ -134,6 +134,30 @@ def scatter(
         return _chart(title, axes)
 
 
+def against_guide(
+    title: str, x_label: str, y_label: str, points: Sequence[Sequence[float]], guide: str | None = None
+) -> Chart | None:
+    """A line within the unit square, with a "diagonal" if asked; or, with "zero", a cloud around that."""
+    if not points:
+        return None
+    with _axes(x_label, y_label) as axes:
+        is_cloud, colour = guide == "zero", _colour("history")
+        axes.plot(
+            *zip(*points, strict=True), "." if is_cloud else ".-", color=colour, alpha=0.45 if is_cloud else 1
+        )
+        if guide:
+            axes.axline(
+                (points[0][0], 0) if is_cloud else (0, 0),
+                slope=int(not is_cloud),
+                color="#8a94a0",
+                ls="--",
+                lw=1,
+            )
+        if not is_cloud:
+            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        return _chart(title, axes, legend=False)
+
+
 def intervals(title: str, unit: str, rows: Sequence[tuple[str, str, Difference]]) -> Chart | None:
     """For each scheme and baseline: the mean difference, its interval, and the single pairs."""
     if not rows:

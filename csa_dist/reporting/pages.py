@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from csa_dist.errors import InputError
 from csa_dist.graph import GraphInfo
+from csa_dist.reporting.decisions import decision_sections, graph_section
 from csa_dist.reporting.page import Page
 from csa_dist.reporting.studies import search_sections, verdict_section
 from csa_dist.reporting.training import (
@@ -44,10 +45,11 @@ def run_page(folder: RunFolder) -> Page:
         str(result) if result else f"This run is not finished: it has done {len(records)} epoch(s).",
         ["One run cannot show whether CSA helps; `csa-dist compare` can."] * bool(csa.weights),
         [
+            *decision_sections(result),
+            class_section(arms),
             learning_section(arms, result.metric if result else "score"),
             attention_section(arms),
             history_section(arms),
-            class_section(arms),
             time_section([run]),
             settings_section(config),
         ],
@@ -61,8 +63,8 @@ def study_page(folder: StudyFolder) -> Page:
         if missing := [name for arm in verdict.arms for name in arm.runs if name not in runs]:
             raise InputError(f"{folder.folder} lacks the run {missing[0]}. Its command trains it again.")
         shown = [runs[name] for arm in verdict.arms for name in arm.runs]
-        headline = verdict.sentence
-        remarks = [*verdict.selection.splitlines(), *verdict.control_sentences, verdict.scope]
+        headline, *others = filter(None, (verdict.graph_sentence, verdict.sentence))
+        remarks = [*others, *verdict.selection.splitlines(), *verdict.control_sentences, verdict.scope]
     else:
         shown = best or list(runs.values())
         headline, remarks = f"This {manifest.kind} is not finished, so there is no verdict.", []
@@ -74,12 +76,14 @@ def study_page(folder: StudyFolder) -> Page:
         headline,
         remarks,
         [
-            *([verdict_section(verdict)] if verdict else []),
+            *([graph_section(verdict)] if verdict and verdict.references else []),
+            *decision_sections(next((run.result for run in shown), None), ", in the first of the runs"),
+            class_section(arms),
+            *([verdict_section(verdict)] if verdict and verdict.references else []),
             *search_sections(trials, metric),
             learning_section(arms, metric),
             attention_section(arms),
             history_section(arms if "history" in arms else _by_scheme(trials)),
-            class_section(arms),
             time_section([*trials, *runs.values()]),
             settings_section(best[0].config, "The best trial's settings")
             if best
@@ -98,6 +102,6 @@ def _by_scheme(runs: Iterable[Trial]) -> dict[str, list[Trial]]:
 
 def _about(graph: GraphInfo) -> str:
     return (
-        f"{graph.num_nodes:,} nodes, {graph.num_edges:,} directed edges, {graph.num_features:,} features, "
-        f"{len(graph.classes):,} classes"
+        f"{graph.num_nodes:,} nodes, {graph.num_edges:,} directed edges, {graph.num_features:,} features; "
+        f"{graph.task}, with {len(graph.classes):,} output(s)"
     )

@@ -14,6 +14,7 @@ from csa_dist.training.state import EpochRecord
 
 Runs = Mapping[str, Sequence[Trial]]
 """By scheme."""
+SHARES = ("precision", "recall", "f1")
 
 
 def learning_section(runs: Runs, metric: str) -> Section:
@@ -99,18 +100,28 @@ def class_section(runs: Runs) -> Section:
     for scheme, arm in results.items():
         for row in (row for result in arm for row in result.per_class.get(part, [])):
             found[row["class"]][scheme].append(row)
-    figures = ["f1"] if len(results) > 1 else ["precision", "recall", "f1"]
+    first = next((row for by in found.values() for arm in by.values() for row in arm), {})
+    figures = [name for name in first if name not in ("class", "support")]
+    figures = figures[-1:] if len(results) > 1 else figures
     columns = [(scheme, figure) for scheme in results for figure in figures]
     sizes = {name: fmean(r["support"] for arm in by.values() for r in arm) for name, by in found.items()}
     rows: list[list[str | Bar]] = [
         [name, f"{sizes[name]:,.0f}", *(_mean_bar(found[name][scheme], figure) for scheme, figure in columns)]
         for name in sorted(found, key=lambda name: -sizes[name])
     ]
-    header = ["class", "nodes", *(f"F1, {s} %" if len(results) > 1 else f"{f} %" for s, f in columns)]
-    note = f"On {'test' if part == 'test' else 'validation'} nodes, largest class first."
+    header = [
+        "class",
+        "nodes",
+        *(f + " %" * (f in SHARES) + f", {s}" * (len(results) > 1) for s, f in columns),
+    ]
+    note = f"On {'test' if part == 'test' else 'validation'} nodes, the commonest first."
     note += " These are means over runs, with no test of their differences." * (len(every_result) > 1)
-    return Section("Scores by class", note, tables=[Table(header, rows)])
+    return Section(
+        "Scores by class" if "f1" in first else "Scores by target", note, tables=[Table(header, rows)]
+    )
 
 
 def _mean_bar(rows: Sequence[dict[str, Any]], figure: str) -> str | Bar:
-    return Bar(f"{100 * (mean := fmean(row[figure] for row in rows)):.1f}", mean) if rows else "-"
+    if not (values := [row[figure] for row in rows if row[figure] is not None]):
+        return "-"
+    return Bar(f"{100 * fmean(values):.1f}", fmean(values)) if figure in SHARES else f"{fmean(values):.4g}"

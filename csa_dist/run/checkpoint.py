@@ -142,7 +142,11 @@ def _shared(trainer: Trainer) -> dict[str, Tensor]:
     """Views of the state that all workers share, to save or to load into."""
     optimizer, network = trainer.step.optimizer, trainer.network
     learned = [name for name, parameter in network.named_parameters() if parameter.requires_grad]
-    by_kind = {"weights": network.state_dict(), "best": trainer.best.weights} | {
+    by_kind = {
+        "weights": network.state_dict(),
+        "best": trainer.best.weights,
+        "average": trainer.step.average.tensors,
+    } | {
         moment: dict(zip(learned, optimizer.unflatten(optimizer.state[moment]), strict=True))
         for moment in ("mean", "square")
     }

@@ -12,6 +12,7 @@ from csa_dist.config import Config, read_yaml, to_yaml
 from csa_dist.config.loading import explaining_keys
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, GraphInfo
+from csa_dist.inference.fitted import Fitted
 from csa_dist.run.checkpoint import Checkpoints
 from csa_dist.run.output import OutputFolder, settings_of
 from csa_dist.run.training_graph import GRAPH, MANIFEST, find_graph, graph_info
@@ -23,8 +24,8 @@ from csa_dist.training.state import EpochRecord, Result
 FORMAT = 2
 CONFIG, METRICS = "config.yaml", "metrics.jsonl"
 MODEL, RESULT = "model.safetensors", "result.json"
-TASK = "task"
-"""In the model's file, the task as JSON bytes, so that the two are replaced together."""
+FITTED = "fitted"
+"""In the model's file, all else that it needs, as JSON bytes, so that the two are replaced together."""
 
 MAY_GROW = ("train.epochs", "train.max_steps")
 
@@ -101,10 +102,10 @@ class RunFolder(OutputFolder):
             self.folder.extend(METRICS, "".join(lines).encode())
             self._lines = lines
 
-    def write_model(self, network: Network) -> None:
+    def write_model(self, network: Network, fitted: Fitted) -> None:
         """An earlier model stays until now. Its result goes first, so as never to describe this one."""
-        task = torch.frombuffer(bytearray(network.task.model_dump_json().encode()), dtype=torch.uint8)
-        content = save({name: tensor.cpu() for name, tensor in network.snapshot().items()} | {TASK: task})
+        rest = torch.frombuffer(bytearray(fitted.to_json().encode()), dtype=torch.uint8)
+        content = save({name: tensor.cpu() for name, tensor in network.snapshot().items()} | {FITTED: rest})
         self.folder.remove(RESULT)
         self.folder.write(MODEL, content)
 

@@ -57,11 +57,13 @@ def train_in_folder(config: Config, out: str, graph: Graph, group: Group, on_epo
         if group.leads:  # the final scores are slow and need much memory, so the model does not wait for them
             fence.check()
             run.write_records(state.records)
-            run.write_model(trainer.network)
+            run.write_model(trainer.network, trainer.evaluator.fitted)
         on_epoch(state.records[-1])
         result = trainer.result()
     if group.leads:
         fence.check()
+        if not trainer.evaluator.exact:  # it has been calibrated again, on exact outputs
+            run.write_model(trainer.network, trainer.evaluator.fitted)
         run.write_result(result)
     return result
 

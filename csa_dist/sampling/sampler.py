@@ -33,6 +33,14 @@ class Sampler:
         blocks: list[Block] = []
         nodes = seeds
         for layer, fanout in zip(reversed(range(len(fanouts))), fanouts, strict=True):
+            if (
+                fanout is None
+                and blocks
+                and blocks[0].num_sources == len(blocks[0].nodes)
+                and (layer or not in_place)
+            ):
+                blocks.insert(0, blocks[0])  # the hops reach no further node
+                continue
             key = draws.key(Purpose.SAMPLING, layer) if draws else None
             block = self.in_edges(nodes, fanout, key)
             if layer > 0 or not in_place:

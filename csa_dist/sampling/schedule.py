@@ -23,6 +23,7 @@ class Epoch:
     batches: list[np.ndarray]  # one worker's seeds for each step, ascending
     batch_sizes: np.ndarray  # the number of seeds in each step over all workers
     resting: np.ndarray  # the training nodes that are no one's seeds in this epoch
+    own_resting: np.ndarray  # those of them in this worker's shards
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Schedule:
     def steps_per_epoch(self) -> int:
         return math.ceil(self.seeds_per_epoch / (self.batch_size or self.seeds_per_epoch))
 
+    @property
+    def fewest_seeds(self) -> int:
+        return self.seeds_per_epoch // self.steps_per_epoch
+
     def unseen_share(self, steps: int) -> float:
         """The share of the first epoch's seeds that so many steps do not reach."""
         return max(0.0, 1 - steps / self.steps_per_epoch)
@@ -50,7 +55,8 @@ class Schedule:
         *batches, resting = np.split(order, cuts[1:])
         is_mine = np.isin(np.arange(SHARDS), owned_shards(rank, workers))
         own_batches = [self.train_nodes[np.sort(batch[is_mine[batch % SHARDS]])] for batch in batches]
-        return Epoch(own_batches, np.diff(cuts), self.train_nodes[resting])
+        own_resting = self.train_nodes[resting[is_mine[resting % SHARDS]]]
+        return Epoch(own_batches, np.diff(cuts), self.train_nodes[resting], own_resting)
 
     def _order(self, epoch: int) -> np.ndarray:
         """Ranks among the training nodes: each shard shuffled, then one from each shard in turn.

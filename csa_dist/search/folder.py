@@ -45,9 +45,12 @@ class StudyFolder(OutputFolder):
             before = self.manifest()
             if before.kind != manifest.kind:
                 raise InputError(f"{self.folder} holds a {before.kind}. Give --out a new folder.")
-            if (self.folder / "trials").names() or (self.folder / "runs").names():
+            if self.has_trials():
                 self.check_same(before.identity(), manifest.identity(), "The trials would not be comparable")
         self.folder.write(MANIFEST, manifest.model_dump_json(indent=2))
+
+    def has_trials(self) -> bool:
+        return bool((self.folder / "trials").names() or (self.folder / "runs").names())
 
     def manifest(self) -> Manifest:
         if not self.is_ours():

@@ -28,7 +28,7 @@ class Proposer:
         grid = list(islice(space.grid(), MAX_TRIALS + 1)) if options.method == "grid" else []
         if len(grid) > MAX_TRIALS:
             raise InputError(f"The grid has over {MAX_TRIALS:,} trials. List fewer values, or use optuna.")
-        self.grid_size = len(grid)
+        self.grid_size = len(grid) and len(grid) + options.recipe_first
         # In a shuffled grid, neither a budget nor early stopping favours the values that are listed first.
         self._grid = (grid[index] for index in np.random.default_rng(self.seed).permutation(len(grid)))
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -44,7 +44,9 @@ class Proposer:
 
     def learn(self, trial: Trial) -> None:
         self._tried.add(_identity(trial.settings))
-        if self.options.method != "optuna":
+        if (
+            self.options.method != "optuna" or not trial.settings
+        ):  # the recipe itself may lie outside the space
             return
         parameters, distributions = {}, {}
         picked = _picked_values(self.space, trial.settings)
@@ -71,6 +73,8 @@ class Proposer:
         )
 
     def _candidates(self, number: int) -> Iterator[Settings]:
+        if self.options.recipe_first:
+            yield {}
         if self.options.method == "grid":
             while (settings := next(self._grid, None)) is not None:  # `yield from` would close the grid
                 yield settings

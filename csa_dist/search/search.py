@@ -84,7 +84,7 @@ def ranked(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def as_overrides(settings: dict[str, Any]) -> str:
-    return " ".join(f"{key}={as_text(value)}" for key, value in settings.items())
+    return " ".join(f"{key}={as_text(value)}" for key, value in settings.items()) or "the recipe as it is"
 
 
 def as_text(value: Any) -> str:

@@ -55,6 +55,7 @@ class Options(BaseModel):
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
     early_stopping: bool = True
+    recipe_first: bool = False
     seeds: int = Field(10, ge=2, le=MAX_PAIRS)  # fresh ones, for the verdict
 
     @property
@@ -229,7 +230,7 @@ def _section(key: str, models: Models) -> type[BaseModel]:
 
 def _check_layers(dimensions: dict[str, Dimension], base: Config) -> None:
     """Where the depth is searched too, a layer need only exist in the deepest model."""
-    if "csa.layers" not in dimensions:
+    if "csa.layers" not in dimensions or "model.layers" in base.auto:
         return
     if not isinstance(layers := dimensions["csa.layers"].domain, Choice):
         raise InputError("csa.layers needs a list of choices, such as [[1], [2], [1, 2]].")

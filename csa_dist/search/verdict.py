@@ -34,6 +34,33 @@ class Contrast(BaseModel):
         return clause(arm, self.difference, with_figures)
 
 
+class References(BaseModel):
+    """The test scores of scikit-learn's models."""
+
+    is_linear: bool
+    own: Spread  # on the nodes' own columns
+    with_means: Spread  # and on their neighbours' means
+    test_nodes: int
+
+    @property
+    def name(self) -> str:
+        return "a linear model" if self.is_linear else "boosted trees"
+
+    def sentence(self, ours: Spread, metric: str) -> str:
+        """A lead counts once it is beyond what drawing other test nodes could do."""
+        sign, shown = 1 if ours.higher_is_better else -1, ours.shown
+        noise = (0.5 if ours.higher_is_better else self.own.mean) / self.test_nodes**0.5
+        gain = max(sign * (each.mean - self.own.mean) for each in (ours, self.with_means))
+        answer = "The graph helps" if gain > noise else "The graph does not clearly help"
+        if gain > noise and sign * (ours.mean - self.with_means.mean) <= noise:
+            answer += f", and {self.name} can get as much from it"
+        return (
+            f"{answer}: in test {metric}, this model has {shown(ours.mean)}, against "
+            f"{shown(self.own.mean)} for {self.name} on the nodes' own columns, and "
+            f"{shown(self.with_means.mean)} with their neighbours' means."
+        )
+
+
 class Verdict(BaseModel):
     metric: str
     arms: list[Arm]
@@ -42,6 +69,23 @@ class Verdict(BaseModel):
     """What the intervals cover, and what they do not."""
     selection: str = ""
     """After a search: which trial this is about."""
+    references: References | None = None
+
+    @property
+    def graph_sentence(self) -> str:
+        ours = next((arm.test for arm in self.arms if arm.scheme == BASELINE), None)
+        return self.references.sentence(ours, self.metric) if self.references and ours else ""
+
+    def reference_rows(self) -> list[Row]:
+        if not (self.references and self.graph_sentence):
+            return []
+        ours, name = next(arm.test for arm in self.arms if arm.scheme == BASELINE), self.references.name
+        return [
+            ("model", "reads", f"test {self.metric}"),
+            (name, "the node's own columns", str(self.references.own)),
+            (name, "those and its neighbours' means", str(self.references.with_means)),
+            ("this one, without CSA", "the graph", str(ours)),
+        ]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -85,7 +129,7 @@ class Verdict(BaseModel):
     def __str__(self) -> str:
         tables = [_columns(rows) for rows in (self.score_rows(), self.difference_rows()) if rows[1:]]
         closing = "\n".join([self.sentence, *self.control_sentences, self.scope])
-        return "\n\n".join(filter(None, [self.selection, *tables, closing]))
+        return "\n\n".join(filter(None, [self.graph_sentence, self.selection, *tables, closing]))
 
 
 def _columns(rows: list[Row]) -> str:

@@ -7,7 +7,7 @@ Targets and outputs have a row for each node. Training uses tensors, and the res
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Array = TypeVar("Array", np.ndarray, "Tensor")
 Columns = dict[str, Any]
 """Arrow or NumPy arrays by name."""
+Estimator = Callable[[Any], np.ndarray]
+"""From rows of features to estimates."""
 
 
 class Metric(NamedTuple):
@@ -37,6 +39,11 @@ class Task(BaseModel, ABC):
     """What a node with no target holds."""
     metrics: ClassVar[dict[str, Metric]]
     """The first one chooses the best epoch by default."""
+
+    is_calibrated: ClassVar[bool] = False
+    """Whether the outputs' scale is fitted to the validation nodes after training."""
+    shifts_outputs: ClassVar[bool] = False
+    """Whether a constant for each output is fitted along with it."""
 
     names: list[str]
     """The user's own names for the classes or the amounts."""
@@ -87,12 +94,20 @@ class Task(BaseModel, ABC):
         """The task with whatever it needs to know of the training nodes' targets."""
         return self
 
+    def usual_outputs(self, training_targets: np.ndarray) -> np.ndarray:
+        """[width]: the best outputs for a node of which nothing is known."""
+        return np.zeros(self.width)
+
     def balancing_weights(self, training_targets: np.ndarray) -> np.ndarray:
         raise InputError(f"train.class_weights is for classes, and the task is {self.name}.")
 
     @abstractmethod
     def loss(self, outputs: "Tensor", targets: "Tensor", weights: "Tensor | None") -> "Tensor":
         """The sum over the rows. One with no target adds nothing."""
+
+    def indifferent_loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        """`loss` against targets that favour no class, which label smoothing mixes in."""
+        raise InputError(f"train.label_smoothing is for classes, and the task is {self.name}.")
 
     def margin(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         """How far outputs lean toward their targets, summed over the rows. Outputs of zero lean nowhere."""
@@ -111,6 +126,20 @@ class Task(BaseModel, ABC):
     def decisions(self, estimates: np.ndarray) -> np.ndarray:
         """What is predicted, in the form of targets."""
         return estimates
+
+    def deciding_on(self, estimates: np.ndarray, targets: np.ndarray, metric: str) -> Self:
+        """The task with its rule for `decisions` chosen on the validation nodes."""
+        return self
+
+    def deciding_by(self, threshold: float | None, precision: float | None) -> Self:
+        """The task with the user's own rule."""
+        raise InputError(
+            f"--threshold and --precision are for yes-or-no labels, and the task is {self.name}."
+        )
+
+    def rule(self) -> str | None:
+        """That rule in words, if there is something to say."""
+        return None
 
     @abstractmethod
     def columns(self, estimates: np.ndarray, probabilities: bool) -> Columns:
@@ -155,6 +184,14 @@ class Task(BaseModel, ABC):
     @property
     def reported(self) -> list[str]:
         return list(self.metrics)
+
+    def reference(self, rows: Any, targets: np.ndarray, is_linear: bool) -> Estimator | None:
+        """scikit-learn's boosted trees or linear model, fitted to these rows, for `compare` to beat."""
+        return None
+
+    def details(self, estimates: np.ndarray, targets: np.ndarray) -> dict[str, list[Any]]:
+        """Rows for the report: any of `precision_recall`, `calibration`, `confusions` and `residuals`."""
+        return {}
 
     def by_name(self, estimates: np.ndarray, targets: np.ndarray) -> list[dict[str, Any]]:
         """Figures for each of `names`, which is under the key "class"."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.tasks.base import Columns, Metric, Task
+from csa_dist.tasks.base import Columns, Estimator, Metric, Task
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,6 +22,7 @@ MAX_CLASSES = 10_000
 
 class Classification(Task):
     missing = UNLABELLED
+    is_calibrated = True
 
     @abstractmethod
     def truths(self, targets: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -62,6 +63,32 @@ class Classification(Task):
             for name, predicted, right, present in by_class
             if predicted or present or self.groups(targets) is None
         ]
+
+
+def reference_classifier(rows: Any, labels: np.ndarray, classes: int, is_linear: bool) -> Estimator:
+    from sklearn.dummy import DummyClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    sizes = np.unique(labels, return_counts=True)[1]
+    stops_early = "auto" if sizes.min() > 1 else False  # it holds out a part of each class
+    model = HistGradientBoostingClassifier(early_stopping=stops_early, random_state=0)
+    model = DummyClassifier() if len(sizes) < 2 else LogisticRegression(C=10) if is_linear else model
+    model.fit(rows, labels)
+
+    def estimate(wanted: Any) -> np.ndarray:
+        chances = np.zeros((wanted.shape[0], classes), np.float32)
+        chances[:, model.classes_] = model.predict_proba(wanted)
+        return chances
+
+    return estimate
+
+
+def calibration_bins(chances: np.ndarray, truth: np.ndarray) -> list[tuple[float, float, int]]:
+    """For each tenth of the range of probabilities: their mean, how often it came true, and of how many."""
+    bins = (chances * 10).astype(int).clip(max=9)
+    sizes, said, seen = (np.bincount(bins, weights, 10) for weights in (None, chances, truth))
+    return [(float(a / n), float(b / n), int(n)) for a, b, n in zip(said, seen, sizes, strict=True) if n]
 
 
 def whole_labels(values: np.ndarray, highest: int) -> np.ndarray:

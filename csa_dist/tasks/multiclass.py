@@ -1,25 +1,29 @@
 """One class of several for each node: int32 [nodes]."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.tasks.base import Array, Task
+from csa_dist.tasks.base import Array, Estimator, Task
 from csa_dist.tasks.classification import (
     DECIDING,
     MAX_CLASSES,
     RANKING,
     UNLABELLED,
     Classification,
+    calibration_bins,
     check_count,
+    reference_classifier,
     whole_labels,
 )
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from torch import Tensor
+
+MOST_CONFUSIONS = 20
 
 
 class Multiclass(Classification):
@@ -53,6 +57,10 @@ class Multiclass(Classification):
     def groups(self, targets: Array) -> Array:
         return targets
 
+    def usual_outputs(self, training_targets: np.ndarray) -> np.ndarray:
+        logs = np.log(self.sizes(training_targets) + 0.5)
+        return logs - logs.mean()
+
     def balancing_weights(self, training_targets: np.ndarray) -> np.ndarray:
         sizes = self.sizes(training_targets)
         return len(training_targets) / (sizes.clip(min=1) * np.count_nonzero(sizes))
@@ -61,6 +69,9 @@ class Multiclass(Classification):
         from torch.nn.functional import cross_entropy
 
         return cross_entropy(outputs, targets.long(), weights, ignore_index=UNLABELLED, reduction="sum")
+
+    def indifferent_loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        return -(outputs.log_softmax(1).mean(1) * self.known(targets)).sum()
 
     def margin(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         """The true class's logit less the mean one."""
@@ -88,6 +99,23 @@ class Multiclass(Classification):
     @property
     def reported(self) -> list[str]:
         return list(DECIDING)  # ranking sorts all nodes once for each class
+
+    def reference(self, rows: Any, targets: np.ndarray, is_linear: bool) -> Estimator:
+        return reference_classifier(rows, targets, self.width, is_linear)
+
+    def details(self, estimates: np.ndarray, targets: np.ndarray) -> dict[str, list[Any]]:
+        decided = self.decisions(estimates)
+        pairs, counts = np.unique(
+            (targets.astype(np.int64) * self.width + decided)[decided != targets], return_counts=True
+        )
+        commonest = np.argsort(-counts, kind="stable")[:MOST_CONFUSIONS]
+        return {
+            "calibration": calibration_bins(estimates.max(1), estimates.argmax(1) == targets),
+            "confusions": [
+                (self.names[pair // self.width], self.names[pair % self.width], count)
+                for pair, count in zip(pairs[commonest].tolist(), counts[commonest].tolist(), strict=True)
+            ],
+        }
 
     def truths(self, targets: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         return ((index, targets == index) for index in np.unique(targets).tolist())

@@ -1,27 +1,29 @@
 """Any number of classes for each node: int8 [nodes, classes] of 0 and 1."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.tasks.base import Task
+from csa_dist.tasks.base import Estimator, Task
 from csa_dist.tasks.classification import (
     DECIDING,
     RANKING,
     UNLABELLED,
-    Classification,
+    calibration_bins,
     check_count,
+    reference_classifier,
     whole_labels,
 )
+from csa_dist.tasks.thresholds import Thresholded
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from torch import Tensor
 
 
-class Multilabel(Classification):
+class Multilabel(Thresholded):
     name = "multilabel"
     dtype = np.int8
     metrics = RANKING | DECIDING
@@ -50,6 +52,9 @@ class Multilabel(Classification):
     def sizes(self, targets: np.ndarray) -> np.ndarray:
         return np.count_nonzero(targets == 1, axis=0)
 
+    def usual_outputs(self, training_targets: np.ndarray) -> np.ndarray:
+        return -np.log(self.balancing_weights(training_targets))
+
     def balancing_weights(self, training_targets: np.ndarray) -> np.ndarray:
         """For each class, what makes its ones weigh as much as its zeros."""
         ones = self.sizes(training_targets)
@@ -63,6 +68,9 @@ class Multilabel(Classification):
             outputs, targets.clamp(min=0).to(outputs), shares, reduction="sum", pos_weight=weights
         )
 
+    def indifferent_loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        return ((outputs / 2).logaddexp(-outputs / 2) * (targets >= 0)).mean(1).sum()
+
     def margin(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         return (outputs * (2 * targets - 1) * (targets >= 0)).mean(1).sum()
 
@@ -73,7 +81,7 @@ class Multilabel(Classification):
         return outputs.sigmoid().cpu().numpy()
 
     def decisions(self, estimates: np.ndarray) -> np.ndarray:
-        return estimates > 0.5
+        return self.flags(estimates)
 
     def predicted_labels(self, decisions: np.ndarray, labels: "pa.Array") -> "pa.Array":
         import pyarrow as pa
@@ -84,6 +92,13 @@ class Multilabel(Classification):
     def effect(self, estimates: np.ndarray, others: np.ndarray) -> np.ndarray:
         """How much likelier each yes or no is, on average."""
         return np.where(self.decisions(estimates), estimates - others, others - estimates).mean(1)
+
+    def reference(self, rows: Any, targets: np.ndarray, is_linear: bool) -> Estimator:
+        by_class = [reference_classifier(rows, flags, 2, is_linear) for flags in targets.T]
+        return lambda wanted: np.stack([estimate(wanted)[:, 1] for estimate in by_class], 1)
+
+    def details(self, estimates: np.ndarray, targets: np.ndarray) -> dict[str, list[Any]]:
+        return {"calibration": calibration_bins(estimates.ravel(), targets.ravel() == 1)}
 
     def truths(self, targets: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         return enumerate(targets.T == 1)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from csa_dist.errors import InputError
-from csa_dist.tasks.base import Array, Columns, Metric, Task
+from csa_dist.tasks.base import Array, Columns, Estimator, Metric, Task
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 STRATA, FEWEST_IN_STRATUM = 10, 20
+MOST_RESIDUALS = 500
 
 
 def _figures(estimates: np.ndarray, truths: np.ndarray) -> dict[str, float | None]:
@@ -43,6 +44,7 @@ class Regression(Task):
     dtype = np.float32
     missing = np.nan
     metrics = METRICS
+    shifts_outputs = True
 
     mean: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
@@ -113,6 +115,22 @@ class Regression(Task):
 
     def needs_variety(self, metric: str) -> bool:
         return metric == "r2"
+
+    def reference(self, rows: Any, targets: np.ndarray, is_linear: bool) -> Estimator:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+        from sklearn.linear_model import Ridge
+
+        kind = Ridge if is_linear else partial(HistGradientBoostingRegressor, random_state=0)
+        models = [kind().fit(rows[~np.isnan(each)], each[~np.isnan(each)]) for each in targets.T]
+        return lambda wanted: np.stack([model.predict(wanted) for model in models], 1)
+
+    def details(self, estimates: np.ndarray, targets: np.ndarray) -> dict[str, list[Any]]:
+        """Of the first amount: some nodes' predictions, and what was left over."""
+        rows = np.flatnonzero(~np.isnan(targets[:, 0]))
+        rows = rows[:: len(rows) // MOST_RESIDUALS + 1]
+        return {
+            "residuals": np.stack([estimates[rows, 0], targets[rows, 0] - estimates[rows, 0]], 1).tolist()
+        }
 
     def by_name(self, estimates: np.ndarray, targets: np.ndarray) -> list[dict[str, Any]]:
         each = zip(self.names, estimates.T, targets.T, self.sizes(targets).tolist(), strict=True)

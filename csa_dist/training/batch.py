@@ -12,7 +12,8 @@ from csa_dist.ops import Block, Draws
 class Seeds:
     """The nodes that a step trains on. All is in tensors, so that a captured GPU step can be given others."""
 
-    padded: Tensor  # int32; -1 is padding
+    nodes: Tensor  # int32: those that are computed
+    padded: Tensor  # the same, with -1 for those that only fill a place
     draws: Draws
     step: Tensor  # int64 [1], counted from 0
     total: Tensor  # [1]: the number of seeds over all workers
@@ -23,14 +24,9 @@ class Seeds:
         return len(self.padded)
 
     @property
-    def nodes(self) -> Tensor:
-        """Node 0 is computed in place of padding."""
-        return self.padded.clamp(min=0)
-
-    @property
     def tensors(self) -> list[Tensor]:
         fetched = [] if self.fetched is None else [self.fetched]
-        return [self.padded, self.draws.keys, self.step, self.total, *fetched]
+        return [self.nodes, self.padded, self.draws.keys, self.step, self.total, *fetched]
 
     @property
     def shapes(self) -> tuple[int, int | None]:
@@ -38,8 +34,8 @@ class Seeds:
         return len(self), self.capacity
 
     def clone(self) -> "Seeds":
-        padded, keys, step, total, *fetched = (tensor.clone() for tensor in self.tensors)
-        return Seeds(padded, Draws(keys), step, total, self.capacity, *fetched)
+        nodes, padded, keys, step, total, *fetched = (tensor.clone() for tensor in self.tensors)
+        return Seeds(nodes, padded, Draws(keys), step, total, self.capacity, *fetched)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def attention_figures(evaluator: Evaluator) -> dict[str, Any]:
     classes = evaluator.model.shape.classes
     by_class = torch.zeros(classes, classes + 1, device=labels.device)
     with torch.no_grad():
-        for logits, given in evaluator.sampled_passes(nodes):
+        for logits, given in evaluator.sampled_passes(evaluator.data, nodes):
             for layer, inputs in zip(layers, given, strict=True):
                 sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels, evaluator.task)
             if groups is not None:
@@ -44,7 +44,7 @@ def attention_figures(evaluator: Evaluator) -> dict[str, Any]:
 
 def _sums(layer: AttentionLayer, inputs: Inputs, labels: Tensor, task: Task) -> Tensor:
     block = inputs.block
-    sizes = layer.normalise(block, layer.score(inputs)).float().abs()  # some models' weights have a sign
+    sizes = layer.attention(inputs).float().abs()  # some models' weights have a sign
     shares = sizes / block.spread(block.total(sizes)).clamp(min=1e-30)
     theirs, ours = labels[block.slot_nodes], block.spread(labels[block.nodes])
     known = (block.sources != EMPTY) & (block.edge_ids < block.graph.num_edges) & task.known(theirs)

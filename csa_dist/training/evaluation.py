@@ -13,10 +13,13 @@ from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.graph import Part
 from csa_dist.inference.exact import Inference
-from csa_dist.models import AttentionModel, NodeRows, Pass
+from csa_dist.inference.fitted import Fitted
+from csa_dist.models import AttentionModel, Pass, option
 from csa_dist.ops import Draws
 from csa_dist.sampling import Sampler, fanouts_by_hop
 from csa_dist.training import plan
+from csa_dist.training.best import Validation
+from csa_dist.training.calibrating import calibrated, trees_for
 
 SAMPLED_BATCH = 512
 STEP_OF_EVALUATION = 2**40
@@ -25,56 +28,90 @@ STEP_OF_EVALUATION = 2**40
 
 class Evaluator:
     def __init__(self, config: Config, model: AttentionModel, data: GraphData, group: Group) -> None:
+        """`data` is what training sees."""
         self.config, self.model, self.data, self.group = config, model, data, group
         self.task, self.valid_nodes = model.shape.task, data.nodes_in(Part.VALID)
+        self.fitted = Fitted(self.task, model.shape.summariser)
         self.enabled = config.eval.enabled and len(self.valid_nodes) > 0
         self.metric = plan.metric_for(config, data.graph)
         self.higher_is_better = self.task.metrics[self.metric].higher_is_better
-        self.exact = config.eval.fanout is None or data.graph.num_edges <= config.eval.exact_up_to_edges
-        self.sampler = Sampler(data.topology, model.self_loops)
+        edges = data.whole.seen_by(Part.VALID).num_edges
+        self.exact = config.eval.fanout is None or edges <= config.eval.exact_up_to_edges
 
-    def validate(self) -> float:
-        """The score by which the best epoch is chosen; from sampled neighbours on a large graph."""
-        outputs = self._exact_validation.outputs() if self.exact else self._sampled_outputs(self.valid_nodes)
-        targets = self.data.graph.labels[self.valid_nodes]
+    def validate(self) -> Validation:
+        """What the best epoch is chosen by; from sampled neighbours on a large graph."""
+        outputs, targets = self._validation_outputs(), self.data.graph.labels[self.valid_nodes]
         score = self.task.score(self.metric, self.task.estimates(outputs), targets)
         assert score is not None
-        return score
+        return Validation(
+            score, float(self.task.loss(outputs, self.data.place(targets), None)) / len(targets)
+        )
+
+    def calibrate(self, outputs: Tensor | None = None) -> None:
+        """Fit `fitted` to the present weights, from these outputs of the validation nodes or else its own."""
+        outputs = self._validation_outputs() if outputs is None else outputs
+        found = calibrated(self.fitted, self._trees, outputs, self.data.seen_by(Part.VALID), self.metric)
+        self.fitted = self.group.first(found) or found
 
     def final_scores(self, parts: tuple[Part, ...]) -> dict[str, Any]:
         """A Result's fields about scores, which are exact, for those of `parts` that have nodes."""
-        graph, roles = self.data.graph, self.data.graph.splits[self.data.split]
-        scores, per_class = {}, {}
-        if len(nodes := np.flatnonzero(np.isin(roles, parts))):
-            estimates = self.task.estimates(Inference(self.model, self.data, nodes, self.group).outputs())
-        for part in parts:
-            if (rows := roles[nodes] == part).any():
-                outcome = estimates[rows], graph.labels[nodes[rows]]
-                scores[part.name.lower()] = self.task.scores(self.metric, *outcome)
-                per_class[part.name.lower()] = self.task.by_name(*outcome)
-        chosen = {name: scores.get(name, {}).get(self.metric) for name in ("valid", "test")}
-        about = {"metric": self.metric, "higher_is_better": self.higher_is_better}
-        return about | chosen | {"scores": scores, "per_class": per_class}
+        found: dict[str, Any] = {"scores": {}, "per_class": {}, "details": {}, "valid": None, "test": None}
+        for part, nodes, outputs in self._exact_outputs(parts):
+            if part == Part.VALID and not self.exact:
+                self.calibrate(outputs)
+            name, task = part.name.lower(), self.fitted.task
+            outcome = (
+                self.fitted.estimates(outputs, self.data.seen_by(part), nodes),
+                self.data.graph.labels[nodes],
+            )
+            found["scores"][name] = task.scores(self.metric, *outcome)
+            found["per_class"][name], found["details"][name] = task.by_name(*outcome), task.details(*outcome)
+            found[name] = found["scores"][name][self.metric]
+        blend = self.fitted.blend
+        found["tree_share"] = blend.tree_weight / (blend.tree_weight + blend.scale)
+        return found | {
+            "metric": self.metric,
+            "higher_is_better": self.higher_is_better,
+            "rule": self.fitted.task.rule(),
+        }
 
     @torch.no_grad()
-    def sampled_passes(self, nodes: np.ndarray) -> Iterator[Pass]:
+    def sampled_passes(self, data: GraphData, nodes: np.ndarray) -> Iterator[Pass]:
         """The model's results for this worker's share of `nodes`, in batches, on sampled neighbours."""
-        layers, data = self.config.model.layers, self.data
+        layers, sampler = self.config.model.layers, Sampler(data.topology, self.model.self_loops)
         draws = Draws.at(self.config.train.seed, STEP_OF_EVALUATION, layers, data.device)
         fanouts = fanouts_by_hop(self.config.eval.fanout or self.config.sampling.fanout, layers)
         own_nodes = data.place(nodes[self.group.share(len(nodes))])
         for seeds in own_nodes.split(SAMPLED_BATCH) if len(own_nodes) else ():
-            blocks = self.sampler.blocks(seeds, fanouts, draws, self.model.reads_in_place(training=False))
-            yield self.model(NodeRows(data.features, blocks[0].source_nodes, data.training_targets), blocks)
+            blocks = sampler.blocks(seeds, fanouts, draws, data.is_read_in_place(self.model, training=False))
+            yield self.model(data.node_rows(blocks[0].source_nodes, data.training_targets), blocks)
+
+    @cached_property
+    def _trees(self) -> Any:
+        return trees_for(self.fitted, self.data) if option(self.config.model, "trees") else None
 
     @cached_property
     def _exact_validation(self) -> Inference:
-        return Inference(self.model, self.data, self.valid_nodes, self.group)
+        return Inference(self.model, self.data.seen_by(Part.VALID), self.valid_nodes, self.group)
 
-    def _sampled_outputs(self, nodes: np.ndarray) -> Tensor:
-        outputs = torch.zeros(len(nodes), self.task.width, device=self.data.device)
-        row = self.group.share(len(nodes)).start
-        for some, _ in self.sampled_passes(nodes):
+    def _validation_outputs(self) -> Tensor:
+        if self.exact:
+            return self._exact_validation.outputs()
+        outputs = torch.zeros(len(self.valid_nodes), self.task.width, device=self.data.device)
+        row = self.group.share(len(outputs)).start
+        for some, _ in self.sampled_passes(self.data.seen_by(Part.VALID), self.valid_nodes):
             outputs[row : row + len(some)] = some
             row += len(some)
         return self.group.sum_(outputs)
+
+    def _exact_outputs(self, parts: tuple[Part, ...]) -> Iterator[tuple[Part, np.ndarray, Tensor]]:
+        """Parts that see the same graph share one pass through it."""
+        roles = self.data.graph.splits[self.data.split]
+        for together in [(part,) for part in parts] if self.data.whole.earlier else [parts]:
+            if len(nodes := np.flatnonzero(np.isin(roles, together))):
+                outputs = (
+                    Inference(self.model, self.data.seen_by(together[0]), nodes, self.group).outputs().cpu()
+                )
+                for part in together:
+                    if (rows := roles[nodes] == part).any():
+                        yield part, nodes[rows], outputs[rows]

@@ -1,19 +1,23 @@
 """The seeds of each of one worker's steps, on its device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from csa_dist.config import Config
 from csa_dist.devices.group import Group
 from csa_dist.ops import Draws, Purpose
 from csa_dist.ops.draws import step_keys
 from csa_dist.sampling import Schedule
+from csa_dist.sampling.schedule import Epoch
 from csa_dist.training.batch import Seeds
 from csa_dist.training.gpu.padding import Padding
 from csa_dist.training.gpu.prefetch import prefetching
 from csa_dist.training.loading import Loader
+
+Steps = np.ndarray | list[np.ndarray]
 
 
 class Feed:
@@ -30,19 +34,41 @@ class Feed:
         steps = np.arange(len(epoch.batches)) + step - done
         keys = step_keys(self.config.train.seed, steps, self.config.model.layers)
         keys_of, step_of, total_of = map(data.place, (keys, steps[:, None], epoch.batch_sizes[:, None]))
-        padded = data.place(self.padding.pad(epoch.batches)) if data.placement.fixed_shapes else None
-        capacity = None if padded is None else self.padding.capacity
+        nodes_of, padded_of = (self._placed(rows) for rows in self._filled(epoch))
+        capacity = self.padding.capacity if data.placement.fixed_shapes else None
         for place in range(done, len(steps)):
-            nodes = data.place(epoch.batches[place]) if padded is None else padded[place]
             self._seed_torch(int(keys[place, Purpose.ORDER, 0]))
             yield self._prefetch(
-                Seeds(nodes, Draws(keys_of[place]), step_of[place], total_of[place], capacity)
+                Seeds(
+                    nodes_of[place],
+                    padded_of[place],
+                    Draws(keys_of[place]),
+                    step_of[place],
+                    total_of[place],
+                    capacity,
+                )
             )
 
     def show_resting(self, nodes: np.ndarray) -> None:
         """A model with label input sees the targets of the nodes that are no worker's seeds in an epoch."""
         if self.schedule.resting_share:
             self.loader.show_targets_of(self.loader.data.place(nodes))
+
+    def _filled(self, epoch: Epoch) -> tuple[Steps, Steps]:
+        """Each step's `nodes` and `padded`. Every worker computes a node, so as to join in a norm's sums."""
+        if self.loader.data.placement.fixed_shapes:
+            table = self.padding.pad(epoch.batches)
+            return table.clip(min=0), table
+        padded = [batch if len(batch) else np.full(1, -1, np.int32) for batch in epoch.batches]
+        if len(padded) == 1 and len(epoch.resting) and not any(self.loader.fanouts):
+            # With the resting nodes in their places, a full batch keeps its blocks from epoch to epoch.
+            own = np.union1d(padded[0].clip(min=0), epoch.own_resting)
+            return [own], [np.where(np.isin(own, epoch.batches[0]), own, -1)]
+        return [batch.clip(min=0) for batch in padded], padded
+
+    def _placed(self, steps: Steps) -> Sequence[Tensor]:
+        place = self.loader.data.place
+        return place(steps).unbind() if isinstance(steps, np.ndarray) else [place(nodes) for nodes in steps]
 
     def _seed_torch(self, key: int) -> None:
         """For a user's model that draws from torch's own generator: a step then repeats after a resume."""

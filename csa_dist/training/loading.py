@@ -1,24 +1,30 @@
 """The two stages that turn seeds into a batch."""
 
+from dataclasses import replace
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from csa_dist.config import Config
 from csa_dist.devices.graph_data import GraphData
-from csa_dist.models import AttentionModel, NodeRows
+from csa_dist.devices.group import Group
+from csa_dist.models import AttentionModel, Cohort
 from csa_dist.ops import Block
 from csa_dist.sampling import Sampler, fanouts_by_hop
 from csa_dist.training.batch import Batch, Seeds
 
 
 class Loader:
-    def __init__(self, config: Config, model: AttentionModel, data: GraphData) -> None:
+    def __init__(self, config: Config, model: AttentionModel, data: GraphData, group: Group) -> None:
         self.data, self.fanouts = data, fanouts_by_hop(config.sampling.fanout, config.model.layers)
         labor = config.sampling.method == "labor"
         self.sampler = Sampler(data.topology, model.self_loops, data.placement.fixed_shapes, labor)
         self.shown_targets = torch.full_like(data.training_targets, data.missing)
-        self._in_place = model.reads_in_place(training=True) and "features" not in data.placement.on_host
-        self._whole: list[Block] = []
+        self._in_place = (
+            data.is_read_in_place(model, training=True) and "features" not in data.placement.on_host
+        )
+        self._group, self._whole, self._whole_rows = group, list[Block](), dict[str, Any]()
 
     def sample(self, seeds: Seeds) -> list[Block]:
         """Without a fan-out, the same seeds get the same blocks again."""
@@ -27,11 +33,17 @@ class Loader:
             return self.sampler.blocks(nodes, self.fanouts, seeds.draws, self._in_place)
         if not self._whole or not torch.equal(nodes, self._whole[-1].nodes):
             self._whole = self.sampler.blocks(nodes, self.fanouts, None, self._in_place)
+            self._whole_rows = {}
         return self._whole
 
     def fetch(self, seeds: Seeds, blocks: list[Block]) -> Batch:
-        table = self.data.features if seeds.fetched is None else seeds.fetched
-        rows = NodeRows(table, blocks[0].source_nodes, self.shown_targets, seeds.fetched is not None)
+        cohort = Cohort((seeds.padded >= 0) / seeds.total, self._group.sum_)
+        kept = self._whole_rows if blocks is self._whole else {}
+        rows = replace(
+            self.data.node_rows(blocks[0].source_nodes, self.shown_targets), cohort=cohort, kept=kept
+        )
+        if seeds.fetched is not None:
+            rows = replace(rows, table=seeds.fetched, is_gathered=True)
         targets = self.data.training_targets[seeds.nodes]
         is_padding = (seeds.padded < 0).view(-1, *[1] * (targets.dim() - 1))
         return Batch(seeds, blocks, rows, targets.masked_fill(is_padding, self.data.missing))

@@ -41,9 +41,13 @@ class Trainer:
         self.config, self.group, graph = config, group or Group(), derived_graph(config, graph)
         self.network = Network(config, graph)
         placement = (
-            placement(config, graph, self.network.model, self.group) if callable(placement) else placement
+            placement(config, graph.seen_by(Part.TRAIN), self.network.model, self.group)
+            if callable(placement)
+            else placement
         )
-        self.data = GraphData(graph, config.data.split, self.group.device, placement)
+        self.data = GraphData(
+            graph, config.data.split, self.network.model, self.group.device, placement, Part.TRAIN
+        )
         self.step = Step(config, self.network.to(self.group.device), self.data, self.group)
         self.schedule, self.planned_steps = (
             plan.schedule_for(config, graph),
@@ -71,15 +75,19 @@ class Trainer:
                 yield self._end_epoch() if self.tally.ends_epoch else None
 
     def keep_best(self) -> None:
-        """End the training, and go back to the weights that validated best."""
+        """End the training, go back to the weights that validated best, and calibrate them."""
         self.check_finite()
         self._share_buffers()
         if not self.tally.ends_epoch:
             self.state.records.append(self.tally.record())
-        if self.evaluator.enabled:
+        if not self.evaluator.enabled:
+            self.step.average.swap()
+        else:
             if self.state.records[-1]["valid"] is None:
                 self._validate(self.state.records[-1])
             self.best.restore()
+            with self.tally.timed("calibration"):
+                self.evaluator.calibrate()
 
     def result(self, parts: tuple[Part, ...] = (Part.VALID, Part.TEST)) -> Result:
         """After `keep_best`: score `parts` exactly."""
@@ -136,11 +144,11 @@ class Trainer:
         return record
 
     def _validate(self, record: EpochRecord) -> None:
-        with self.tally.timed("validation"):
-            record["valid"] = self.evaluator.validate()
-        self.best.consider(self.state, record)
+        with self.tally.timed("validation"), self.step.average.in_place():
+            record["valid"], record["valid_loss"] = found = self.evaluator.validate()
+            self.best.consider(self.state, record["epoch"], found)
 
     def _share_buffers(self) -> None:
         """Each worker's torch modules keep running statistics of their own. The first one's count."""
-        for buffer in self.network.buffers():
+        for buffer in (*self.network.buffers(), *self.step.average.buffers):
             self.group.broadcast_(buffer, 0)

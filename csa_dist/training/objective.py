@@ -13,12 +13,22 @@ class TaskObjective:
     targets: Tensor
     total: Tensor | int  # the number of seeds over all workers, so that their losses sum to a mean
     weights: Tensor | None = None
+    smoothing: float = 0.0
+    offset: Tensor | None = None  # outputs that say only how common each class is
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def loss(self, outputs: Tensor) -> Tensor:
-        return self.task.loss(_widened(outputs), self.targets, self.weights) / self.total
+        outputs = _widened(outputs)
+        loss = self.task.loss(outputs, self.targets, self.weights)
+        if self.smoothing:
+            loss = loss.lerp(self.task.indifferent_loss(outputs, self.targets), self.smoothing)
+        return loss / self.total
+
+    def effect_loss(self, effect: Tensor) -> Tensor:
+        """With the offset, attention is not paid merely for telling which class is the commonest."""
+        return self.loss(effect if self.offset is None else effect + self.offset)
 
     def margin(self, outputs: Tensor) -> Tensor:
         return self.task.margin(_widened(outputs), self.targets) / self.total

@@ -8,6 +8,9 @@ from torch.optim.adam import adam  # the Optimizer class would import torch's co
 
 from csa_dist.config.schema import TrainConfig
 
+FLOOR = 0.01
+"""The share of the learning rate that is left after its decay."""
+
 
 class FlatAdam:
     def __init__(self, parameters: Iterable[nn.Parameter], config: TrainConfig) -> None:
@@ -29,7 +32,20 @@ class FlatAdam:
     def is_finite(self) -> bool:
         return bool(torch.isfinite(self.weights).all() and torch.isfinite(self.state["square"]).all())
 
+    def learning_rate(self) -> Tensor | float:
+        """A straight rise, and then half a cosine's fall. It is computed where the count of steps is."""
+        config, taken = self.config, self.state["steps"]
+        rate: Tensor | float = config.learning_rate
+        if config.warmup_steps:
+            rate = rate * ((taken + 1) / config.warmup_steps).clamp(max=1)
+        if config.decay_steps:
+            fallen = ((taken - config.warmup_steps) / config.decay_steps).clamp(0, 1)
+            rate = rate * (FLOOR + (1 - FLOOR) * (1 + torch.cos(torch.pi * fallen)) / 2)
+        return rate
+
     def step(self, gradient: Tensor) -> None:
+        if self.config.clip_norm:
+            gradient = gradient * (self.config.clip_norm / gradient.norm()).clamp(max=1)
         adam(
             [self.weights],
             [gradient],
@@ -42,7 +58,8 @@ class FlatAdam:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self.config.learning_rate,
+            lr=self.learning_rate(),
+            decoupled_weight_decay=self.config.optimizer == "adamw",
             weight_decay=self.config.weight_decay,
             eps=1e-8,
             maximize=False,

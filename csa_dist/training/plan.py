@@ -3,7 +3,7 @@
 from csa_dist.config import Config
 from csa_dist.errors import InputError
 from csa_dist.graph import Graph, GraphInfo, Part
-from csa_dist.models import label_share
+from csa_dist.models import option
 from csa_dist.quoting import quoted
 from csa_dist.sampling import Schedule
 from csa_dist.tasks import Task
@@ -33,7 +33,9 @@ def metric_for(config: Config, graph: Graph) -> str:
 
 def schedule_for(config: Config, graph: Graph) -> Schedule:
     train_nodes = graph.nodes_in(Part.TRAIN, config.data.split)
-    return Schedule(train_nodes, config.train.batch_size, config.train.seed, label_share(config.model))
+    return Schedule(
+        train_nodes, config.train.batch_size, config.train.seed, option(config.model, "label_share")
+    )
 
 
 def planned_steps(config: Config, graph: Graph) -> int:

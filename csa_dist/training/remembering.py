@@ -21,7 +21,7 @@ from csa_dist.graph import Part
 from csa_dist.history import HistoryStore
 from csa_dist.history.store import NEVER
 from csa_dist.inference.exact import Inference
-from csa_dist.models import AttentionLayer, Inputs, NodeRows
+from csa_dist.models import AttentionLayer, Inputs
 from csa_dist.sampling import Sampler, owned_shards, shard_nodes
 from csa_dist.training.batch import Batch, Seeds
 from csa_dist.training.network import Network
@@ -67,9 +67,9 @@ class History:
         seeds = batch.seeds
         if self.sampled:
             block = self.sampler.in_edges(inputs.block.nodes, capacity=seeds.capacity)
-            if not self.model.reads_in_place(training=True):
+            if not self.data.is_read_in_place(self.model, training=True):
                 block = self.sampler.with_own_rows(block)
-            rows = NodeRows(self.data.features, block.source_nodes, batch.node_rows.shown_targets)
+            rows = self.data.node_rows(block.source_nodes, batch.node_rows.shown_targets)
             x = self.model.first_input(rows, seeds.draws)
             inputs = Inputs.of(block, layer.encode(x, project_first=False), projected=False)
             scores = layer.score(inputs)

@@ -25,7 +25,8 @@ class RunState(BaseModel):
     epoch_sums: list[float] = []  # of the step's figures, over the present epoch
     epoch_seconds: float = 0.0
     best_score: float | None = None
-    best_epoch: int | None = None
+    best_epoch: int | None = None  # whose weights are kept; its score is within a hair of the best
+    best_loss: float | None = None  # that epoch's, on the validation nodes
     stopped_early: bool = False
     records: list[EpochRecord] = []
     step_seconds: list[float] = []  # the latest few
@@ -52,6 +53,9 @@ class Result(BaseModel):
     seconds: dict[str, float]
     scores: dict[str, dict[str, float | None]] = {}
     per_class: dict[str, list[dict[str, Any]]] = {}
+    details: dict[str, dict[str, list[list[Any]]]] = {}  # for the report's charts
+    rule: str | None = None  # how a probability becomes a decision
+    tree_share: float = 0.0  # the trees' part in the blend
 
     def final_scalars(self) -> dict[str, float]:
         return {
@@ -70,7 +74,9 @@ class Result(BaseModel):
             f" train.max_steps ended it with {self.unseen_share:.0%} of the training nodes never trained on."
         )
         effort = f"{self.steps} steps of {self.step_s:.3g} s on {self.workers} worker(s)"
-        return f"{outcome}{best}. {effort}." + unseen * bool(self.unseen_share)
+        trees = f" Trees make up {self.tree_share:.0%} of the blend." * bool(self.tree_share)
+        rule = f" {self.rule}." * bool(self.rule)
+        return f"{outcome}{best}. {effort}.{trees}{rule}" + unseen * bool(self.unseen_share)
 
     def __repr__(self) -> str:
         return f"<Result: {self}>"

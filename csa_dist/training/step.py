@@ -16,6 +16,7 @@ from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.devices.precision import computing_in
 from csa_dist.graph import Part
+from csa_dist.training.averaging import Average
 from csa_dist.training.batch import Batch, Seeds
 from csa_dist.training.figures import Figures
 from csa_dist.training.gpu.capture import Captured
@@ -29,19 +30,34 @@ from csa_dist.training.remembering import History
 class Step:
     def __init__(self, config: Config, network: Network, data: GraphData, group: Group) -> None:
         self.network, self.data, self.group = network, data, group
-        self.loader = Loader(config, network.model, data)
+        self.loader = Loader(config, network.model, data, group)
         self.history = History(config, network, data, group)
         self.optimizer = FlatAdam(network.parameters(), config.train)
-        self.class_weights = None
-        if config.train.class_weights == "balanced":
-            weights = network.task.balancing_weights(data.graph.labels[data.nodes_in(Part.TRAIN)])
-            self.class_weights = data.place(weights).float()
+        self.average = Average(network, self.optimizer, config.train.averaging)
+        targets, is_balanced = (
+            data.graph.labels[data.nodes_in(Part.TRAIN)],
+            config.train.class_weights == "balanced",
+        )
+        weights = data.place(network.task.balancing_weights(targets)).float() if is_balanced else None
+        offset = (
+            data.place(network.task.usual_outputs(targets)).float()
+            if config.csa.offset and not is_balanced
+            else None
+        )
+        self._objective = partial(
+            TaskObjective,
+            network.task,
+            weights=weights,
+            smoothing=config.train.label_smoothing,
+            offset=offset,
+        )
         self._own_message = Captured(self.message) if data.placement.captured else self.message
 
     def __call__(self, seeds: Seeds) -> Tensor:
         """Update the weights, and return the Figures."""
         gradient, figures = self.gradient(seeds)
         self.optimizer.step(gradient)
+        self.average.update()
         return figures
 
     def gradient(self, seeds: Seeds) -> tuple[Tensor, Tensor]:
@@ -51,8 +67,6 @@ class Step:
 
     def message(self, seeds: Seeds) -> Tensor:
         """This worker's term of that sum. A GPU replays it as one CUDA graph."""
-        if not len(seeds):
-            return self.optimizer.weights.new_zeros(len(self.optimizer.weights) + len(Figures._fields))
         blocks = self.loader.sample(seeds)
         batch = self.loader.fetch(seeds, blocks)
         with computing_in(self.data.placement.precision, self.data.device):
@@ -64,7 +78,7 @@ class Step:
         network, seeds = self.network, batch.seeds
         with network.in_training():
             outputs, given = network.model(batch.node_rows, batch.blocks, seeds.draws)
-        objective = TaskObjective(network.task, batch.targets, seeds.total[0], self.class_weights)
+        objective = self._objective(batch.targets, seeds.total[0])
         coverage, age = self.history.freshness(seeds)
         losses = network.supervision(
             outputs, given, objective, seeds.draws, partial(self.history.exchange, batch)

@@ -281,6 +281,4 @@ def test_edges_keep_the_names_of_their_types(tmp_path):
     csa_dist.predict(run, attention=tmp_path / "a.parquet")
     found = pq.read_table(tmp_path / "a.parquet", columns=["source", "target", "type"]).to_pylist()
     wanted = {tuple(edge.values()) for edge in edges.to_pylist() if edge["from"] != edge["to"]}
-    assert {tuple(edge.values()) for edge in found} == wanted | {
-        (n, n, None) for n in NODES["id"].to_pylist()
-    }
+    assert {tuple(edge.values()) for edge in found} == wanted

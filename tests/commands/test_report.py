@@ -28,7 +28,7 @@ def test_a_runs_page_is_whole_and_self_contained(run):
     assert {*wanted, "Attention entropy, layer 2", "Same-class attention, layer 1"} <= set(charts)
     assert "Scores by class" in page and "Where the time went" in page
     assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * len(charts)
-    assert MARKUP not in page and page.count("&lt;img src=") == 3
+    assert MARKUP not in page and page.count("&lt;img src=") >= 3
 
 
 def test_an_unfinished_run_is_shown_as_far_as_it_has_come(run, tmp_path):

@@ -7,7 +7,7 @@ from csa_dist.graph import Part
 from csa_dist.history.store import NEVER, HistoryStore
 from csa_dist.ops import Draws, Purpose
 from csa_dist.sampling import Sampler, owned_shards, shard_nodes
-from tests.examples import CPU, awkward_graph, data_of
+from tests.examples import CPU, awkward_graph, topology_of
 
 GRAPH = awkward_graph()
 TRAIN = GRAPH.nodes_in(Part.TRAIN, 0)
@@ -21,7 +21,7 @@ def new_store(self_loops=True, rank=0, workers=1):
 
 
 def sampler(self_loops=True, padded=False):
-    return Sampler(data_of(GRAPH).topology, self_loops, padded)
+    return Sampler(topology_of(GRAPH), self_loops, padded)
 
 
 def scores_of(block):

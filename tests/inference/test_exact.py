@@ -39,7 +39,8 @@ def test_layerwise_logits_match_the_oracle(name, kind, room, monkeypatch):
 
 def test_a_few_targets_read_only_their_neighbourhoods():
     graph = GRAPHS["far-flung"]
-    model, data = Network(tiny_config(), graph).model, data_of(graph)
+    model = Network(tiny_config(), graph).model
+    data = data_of(graph, model)
     wanted = Inference(model, data, np.array([5]), Group()).outputs()
     near, (sources, destinations) = torch.tensor([5]), edge_index(graph)
     for _ in model.layers:

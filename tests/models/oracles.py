@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch.func import functional_call
 from torch_geometric.nn import FAConv, GATConv, GATv2Conv, TransformerConv
 
+from csa_dist.exporting.stock_deepgat import summaries
 from tests.graph.derived.naive_multigraph import naive_relations
 
 
@@ -103,4 +104,40 @@ def wrgat(model, x, edges, labels):
     return x
 
 
-ORACLES = {"gat": gat, "gatv2": gatv2, "unimp": unimp, "fagcn": fagcn, "wrgat": wrgat}
+def deepgat(model, x, edges, labels, edge_rows=None):
+    """Dense: [head, target, source]. A batch norm has its running statistics."""
+    encoder, config, (sources, targets), nodes = model.encoder, model.config, edges.long(), len(x)
+    h = encoder.bias + (0 if encoder.features is None else 3 * F.normalize(x, dim=1) @ encoder.features)
+    if summariser := model.shape.summariser:
+        ranks = summaries(summariser.model_dump(), x, edges.long())
+        by_column = [
+            torch.stack([(config.bins * column - start).clamp(0, 1) for start in range(config.bins)], 1)
+            if place in summariser.graded
+            else column[:, None]
+            for place, column in enumerate(ranks.T)
+        ]
+        h = h + (torch.cat(by_column, 1) - 0.5) @ encoder.summaries
+    if config.label_share:
+        h = h + F.one_hot(labels.long() + 1, model.shape.classes + 1)[:, 1:].float() @ encoder.labels
+    h, present = h.relu(), torch.zeros(nodes, nodes).index_put((targets, sources), torch.tensor(1.0))
+    for layer in model.layers:
+        values = h @ layer.value.map.weight.mT
+        theirs, ours = (values @ layer.vectors.mT).unbind(2)
+        scores, messages = ours[:, :, None] + theirs[:, None], values[:, None]
+        if edge_rows is not None:
+            columns = torch.zeros(nodes, nodes, edge_rows.shape[1]).index_put((targets, sources), edge_rows)
+            scores = scores + (columns @ layer.edge_vector.T).permute(2, 0, 1)
+            messages = messages + torch.einsum("tsk,hwk->htsw", columns, layer.edge_value.map.weight)
+        attention = F.leaky_relu(scores, 0.2).masked_fill(present == 0, -1e30).softmax(2) * present
+        m = (attention[..., None] * messages).sum(2).transpose(0, 1).flatten(1)
+        m = m + (layer.root(h) if layer.root else 0) + present.sum(1, keepdim=True).log1p() * layer.degree.T
+        norm = layer.norm
+        if config.norm == "batch":
+            m = F.batch_norm(m, norm.running_mean, norm.running_var)
+        elif config.norm == "layer":
+            m = F.layer_norm(m, m.shape[1:])
+        h = (m * norm.weight + norm.bias).relu() + h * config.residuals
+    return F.linear(h, model.head.weight, model.head.bias)
+
+
+ORACLES = {"deepgat": deepgat, "gat": gat, "gatv2": gatv2, "unimp": unimp, "fagcn": fagcn, "wrgat": wrgat}

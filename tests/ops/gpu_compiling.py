@@ -38,11 +38,20 @@ def compiling(capability):
 
 if __name__ == "__main__":
     with compiling(int(sys.argv[1])) as kernels:
+        first_case = {}
         for name, case in check.cases(heads=4, width=100).items():
+            if name == "sparse rows":  # it indexes by the sampler's result, and has no kernel of its own
+                continue
             with torch.autocast("cpu", enabled="padded" in name):
                 check.compare(*case, torch.device("cpu"), "gpu")
+            first_case = dict.fromkeys(kernels, name) | first_case
     summary = [
-        {"name": kernel.name, "ptx": kernel.asm["ptx"], "binary_bytes": len(kernel.asm["cubin"])}
-        for kernel in kernels.values()
+        {
+            "name": each.name,
+            "case": first_case[key],
+            "ptx": each.asm["ptx"],
+            "binary_bytes": len(each.asm["cubin"]),
+        }
+        for key, each in kernels.items()
     ]
     print(json.dumps(summary))

@@ -13,9 +13,9 @@ from csa_dist import ops
 from csa_dist.ops import Draws, Dropout, Purpose, cpu, reference
 from csa_dist.ops.cpu import buffers
 from csa_dist.sampling import Sampler
-from tests.examples import awkward_graph, data_of
+from tests.examples import awkward_graph, topology_of
 
-TOPOLOGY = data_of(awkward_graph()).topology
+TOPOLOGY = topology_of(awkward_graph())
 DRAWS = Draws.at(seed=3, step=5, layers=1)
 KEY = DRAWS.key(Purpose.DROPOUT)
 
@@ -41,7 +41,10 @@ def outputs_start_as_nan():
         return buffers.empty(*shape, dtype=dtype).fill_(torch.nan if dtype.is_floating_point else -7)
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("activate", "additive", "attend", "edges", "linear", "sample", "scatter", "softmax"):
+        for name in (
+            *("activate", "additive", "attend", "edges", "linear"),
+            *("norm", "sample", "scatter", "softmax", "terms"),
+        ):
             patch.setattr(importlib.import_module(f"csa_dist.ops.cpu.{name}"), "empty", poisoned)
         yield
 
@@ -103,6 +106,61 @@ def test_attend(block, heads, width, shared_values, shared_query, slope):
         torch.randn(1 if shared_query else block.num_destinations, heads, width) / width**0.5,
         (block.num_sources, 1 if shared_values else heads, width),
         (block.num_destinations, heads),
+    )
+
+
+@given(blocks(), heads, st.booleans())
+def test_term_softmax(block, heads, has_edge_terms):
+    def in_stages(theirs, ours, of_edges=0):
+        scores = theirs[block.sources.clamp(min=0)] + block.spread(ours) + of_edges
+        return reference.softmax(block, F.leaky_relu(scores, 0.2))
+
+    check(
+        lambda theirs, ours, of_edges=None: ops.term_softmax(block, theirs, ours, of_edges, 0.2),
+        in_stages,
+        (block.num_sources, heads),
+        (block.num_destinations, heads),
+        *[(block.num_slots, heads)] * has_edge_terms,
+    )
+
+
+@given(widths, st.sampled_from([7, 300]), st.sampled_from([0.0, 0.3]), st.booleans())
+def test_a_norm_by_the_first_rows(width, seeds, rate, has_residual):
+    ids = torch.arange(300)
+    dropout, kept = Dropout(rate, KEY, ids) if rate else None, reference.uniform(KEY, ids, width) >= rate
+
+    def fused(x, weight, bias, onto=None):
+        x, mean, variance = ops.mean_and_variance(x, torch.full((seeds,), 1 / seeds), lambda sums: sums)
+        scale = weight * variance.rsqrt()
+        return ops.scale_relu(x, scale, bias - mean * scale, dropout, onto)
+
+    def plain(x, weight, bias, onto=0):
+        variance, mean = torch.var_mean(x[:seeds], 0, correction=0)
+        return F.relu((x - mean) / variance.sqrt() * weight + bias) * kept / (1 - rate) + onto
+
+    torch.manual_seed(width)
+    check(fused, plain, 5 + torch.randn(300, width), (width,), (width,), *[(300, width)] * has_residual)
+
+
+def test_a_worker_with_no_rows_takes_the_others_statistics():
+    x, others = torch.zeros(0, 3, requires_grad=True), torch.tensor([[1.0] * 3, [5.0] * 3])
+    rows, mean, variance = ops.mean_and_variance(x, torch.zeros(0), lambda sums: sums + others)
+    assert (mean == 1).all() and (variance == 4).all()
+    assert torch.autograd.grad(ops.scale_relu(rows, variance, mean).sum(), x)[0].shape == (0, 3)
+
+
+@given(widths, st.sampled_from([0.0, 0.05, 1.0]))
+def test_a_sparse_table_multiplies_as_a_dense_one(width, density):
+    dense, rows = torch.randn(30, 50) * (torch.rand(30, 50) < density), torch.tensor([29, 3, 3, 0]).int()
+    entries = dense.nonzero(as_tuple=True)
+    table = ops.SparseTable(
+        F.pad((dense != 0).sum(1).cumsum(0), (1, 0)), entries[1].int(), dense[entries], 50
+    )
+    assert torch.equal(table.rows(rows).dense(), dense[rows])
+    check(
+        lambda weight: table.rows(rows).scaled_to(1.0).times(weight, None),
+        lambda weight: F.normalize(dense[rows].double()) @ weight,
+        (50, width),
     )
 
 

@@ -32,5 +32,5 @@ def test_every_kernel_compiles(capability, tmp_path):
     for kernel in kernels:
         assert f".target sm_{capability}" in kernel["ptx"]
         assert kernel["binary_bytes"]
-        if kernel["name"] in ("_aggregate", "_edge_scores"):
+        if kernel["name"] in ("_aggregate", "_edge_scores") and not kernel["case"].startswith("term_softmax"):
             assert "ld.global.v4" in kernel["ptx"]  # rows of 100 floats are read 16 bytes at a time

@@ -56,6 +56,7 @@ def test_explanations_match_pyg_also_without_csa(tmp_path):
     with torch.no_grad():
         hidden, (looped, first) = model.convs[0](x, edges, return_attention_weights=True)
         logits, (_, second) = model.convs[1](F.elu(hidden), edges, return_attention_weights=True)
+        logits = logits * model.description["scale"][0]
         for conv in model.convs:  # equal scores everywhere
             conv.att_src.zero_(), conv.att_dst.zero_()
         gains = logits.softmax(1) - model(x, edges).softmax(1)
@@ -82,9 +83,9 @@ def test_a_few_nodes_need_only_their_neighbourhoods(name):
         reached = np.unique(np.concatenate([reached, *around]))
     features = np.full_like(graph.features, np.nan)
     features[reached] = graph.features[reached]
-    few = Predictor(model, data_of(replace(graph, table=features)), targets, Group(), {1})
-    everyone = Predictor(model, data_of(graph), np.arange(graph.num_nodes), Group(), set())
-    np.testing.assert_allclose(few.estimates(targets), everyone.estimates(targets), atol=1e-5)
+    few = Predictor(model, data_of(replace(graph, table=features), model), targets, Group(), {1})
+    everyone = Predictor(model, data_of(graph, model), np.arange(graph.num_nodes), Group(), set())
+    np.testing.assert_allclose(few.outputs(targets), everyone.outputs(targets), atol=1e-5)
     assert max(len(table) for table in few._rows[1].values()) < len(reached) < graph.num_nodes / 10
 
 

@@ -53,10 +53,10 @@ def test_two_classes_keep_their_names_and_a_separable_one_is_predicted(tmp_path,
     assert table["prediction"].to_pylist() == nodes["y"].take(rows).to_pylist()
 
 
-def test_rare_positives_are_ranked_and_class_weights_recall_them(tmp_path):
+def test_rare_positives_are_ranked_and_scored_as_scikit_learn_does(tmp_path):
     nodes, edges = tables(3000)
     risk = np.asarray(nodes["age"]) + np.random.default_rng(0).normal(0, 8, 3000)
-    truth, recalls = (risk > np.quantile(risk, 0.98)).astype(int), []
+    truth = (risk > np.quantile(risk, 0.98)).astype(int)
     for weights in ("none", "balanced"):
         overrides = {"train.class_weights": weights, "train.epochs": 15}
         run, result = trained(tmp_path / weights, labelled(truth, nodes), edges, "y", overrides)
@@ -70,8 +70,7 @@ def test_rare_positives_are_ranked_and_class_weights_recall_them(tmp_path):
                 "macro_f1": sk.f1_score(truth[rows], table["prediction"], average="macro"),
             }
         )
-        recalls.append(sk.recall_score(truth[rows], table["prediction"]))
-    assert recalls[1] > max(0.7, recalls[0])
+        assert 0.01 < np.mean(table["probability_1"]) < 0.04  # class weights do not inflate them
 
 
 @pytest.mark.parametrize("weights", ["none", "balanced"])

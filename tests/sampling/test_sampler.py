@@ -12,10 +12,10 @@ from scipy import stats
 from csa_dist.graph import build_graph
 from csa_dist.ops import Draws, Purpose
 from csa_dist.sampling import Sampler
-from tests.examples import awkward_graph, data_of
+from tests.examples import awkward_graph, topology_of
 
 GRAPH = awkward_graph()
-TOPOLOGY = data_of(GRAPH).topology
+TOPOLOGY = topology_of(GRAPH)
 
 
 def in_neighbours(block):
@@ -67,7 +67,7 @@ def stars_with(leaves):
         stars + leaves.max() + 1,
     )
     graph = build_graph(edges, np.ones((nodes, 1), np.float32), np.arange(nodes) % 2, directed=True)
-    return data_of(graph).topology
+    return topology_of(graph)
 
 
 @pytest.mark.parametrize("labor", [False, True])

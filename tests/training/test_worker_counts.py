@@ -12,19 +12,24 @@ from csa_dist.devices.group import Group
 from csa_dist.inference.exact import Inference
 from csa_dist.run.worker import train_in_folder
 from csa_dist.training.loop import Trainer
-from tests.examples import CPU, EVERY_MODEL, awkward_graph, tiny_config
+from tests.examples import CPU, EVERY_MODEL, awkward_graph, tiny_config, with_edge_columns
 
-CASES = {name: (*overrides, "csa.layers=1,2") for name, overrides in EVERY_MODEL.items()} | {
+GRAPH = with_edge_columns(awkward_graph())
+# Weight decay keeps Adam from magnifying a gradient that is only rounding, such as that of a softmax's shift.
+CASES = {
+    name: (*overrides, "csa.layers=1,2", "train.weight_decay=0.01") for name, overrides in EVERY_MODEL.items()
+} | {
     "random scheme": ("csa.scheme=I", "model.input_dropout=0.2", "model.attention_dropout=0.2"),
     "labor": ("sampling.method=labor",),
     "full batch": ("sampling.fanout=all", "train.batch_size=null", "csa.layers=2,3"),
+    "batch norm in a full batch": ("model.name=deepgat", "sampling.fanout=all", "train.batch_size=null"),
     "workers without seeds": ("train.batch_size=2", "train.max_steps=6", "eval.exact_up_to_edges=0"),
 }
 
 
 def trace(overrides, group):
     """Every step's gradient and figures, the history, and the exact logits at the end."""
-    graph, found = awkward_graph(), {}
+    graph, found = GRAPH, {}
     trainer = Trainer(tiny_config(*overrides), graph, group)
 
     def recording(gradient):
@@ -43,7 +48,7 @@ def trace(overrides, group):
     found["logits"] = Inference(
         trainer.network.model, trainer.data, np.arange(graph.num_nodes), group
     ).outputs()
-    found["validation"] = torch.tensor(trainer.evaluator.validate())
+    found["validation"] = torch.tensor(trainer.evaluator.validate().score)
     return found
 
 
@@ -55,9 +60,7 @@ def member(rank, workers, folder):
         save_file(trace(overrides, group), folder / f"{case}-{workers}-{rank}")
     for name in EVERY_MODEL:  # two workers stop within an epoch, and three go on from there
         steps = ["train.max_steps=3" if name == "unimp" else "train.max_steps=4"] if workers == 2 else []
-        train_in_folder(
-            tiny_config(*CASES[name], *steps), str(folder / f"resumed-{name}"), awkward_graph(), group
-        )
+        train_in_folder(tiny_config(*CASES[name], *steps), str(folder / f"resumed-{name}"), GRAPH, group)
     dist.destroy_process_group()
 
 
@@ -91,7 +94,7 @@ def test_gradients_history_and_loss_do_not_depend_on_the_worker_count(case, work
 
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_run_resumed_on_more_workers_ends_as_an_unbroken_one(name, folder):
-    train_in_folder(tiny_config(*CASES[name]), str(folder / f"unbroken-{name}"), awkward_graph(), Group())
+    train_in_folder(tiny_config(*CASES[name]), str(folder / f"unbroken-{name}"), GRAPH, Group())
     unbroken, resumed = (
         sorted((folder / f"{run}-{name}/checkpoints").iterdir())[-1] for run in ("unbroken", "resumed")
     )

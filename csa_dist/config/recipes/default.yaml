@@ -1,6 +1,24 @@
-# For a graph that is new to you, of any size. docs/tutorial.md says how it was chosen.
-model: {name: gatv2, layers: 2, heads: 4, width: 16, skip: true, dropout: 0.3}
-sampling: {fanout: 10}
-csa: {scheme: history, layers: [1], weight: 0.4}
-# A small graph is stopped by patience, after enough epochs of a step or two; a large one by max_steps.
-train: {epochs: 1000, patience: 50, max_steps: 5000, batch_size: 512, learning_rate: 0.01}
+# For a graph that is new to you, of any size. docs/accuracy.md says how `auto` chooses, and what it scores.
+model:
+  name: deepgat
+  heads: 1
+  layers: auto
+  width: auto
+  skip: auto
+  norm: auto
+  bins: auto
+  label_share: auto
+  dropout: auto
+  input_dropout: auto
+  attention_dropout: auto
+  trees: true
+sampling: {fanout: auto}
+csa: {scheme: none, weight: 0.1, offset: true}
+train:
+  epochs: auto
+  patience: auto
+  batch_size: auto
+  learning_rate: auto
+  label_smoothing: auto
+  averaging: 0.95
+eval: {every: auto}

@@ -1,4 +1,4 @@
-"""The kernels of `reference.py` for CPUs, in Numba, and a fused `attend`."""
+"""The kernels of `reference.py` for CPUs, in Numba, and some that fuse several."""
 
 from csa_dist.ops.cpu.activate import activate, activate_backward, uniform
 from csa_dist.ops.cpu.additive import additive_scores, additive_scores_backward
@@ -6,10 +6,12 @@ from csa_dist.ops.cpu.attend import attend, attend_backward
 from csa_dist.ops.cpu.buffers import zeros
 from csa_dist.ops.cpu.edges import aggregate, edge_dot
 from csa_dist.ops.cpu.linear import linear, linear_weight_grad
+from csa_dist.ops.cpu.norm import moments, moments_backward_, scale_relu, scale_relu_backward
 from csa_dist.ops.cpu.sample import sample
 from csa_dist.ops.cpu.scatter import scatter
 from csa_dist.ops.cpu.softmax import softmax, softmax_backward
 from csa_dist.ops.cpu.sparse_linear import is_sparse
+from csa_dist.ops.cpu.terms import term_softmax, term_softmax_backward
 
 __all__ = [
     "activate",
@@ -23,10 +25,16 @@ __all__ = [
     "is_sparse",
     "linear",
     "linear_weight_grad",
+    "moments",
+    "moments_backward_",
     "sample",
+    "scale_relu",
+    "scale_relu_backward",
     "scatter",
     "softmax",
     "softmax_backward",
+    "term_softmax",
+    "term_softmax_backward",
     "uniform",
     "zeros",
 ]

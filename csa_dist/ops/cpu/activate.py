@@ -18,13 +18,15 @@ _CODES = {"none": NONE, "relu": RELU, "elu": ELU}
 def activate(x: Tensor, activation: str, dropout: Dropout | None, rows: Tensor | None = None) -> Tensor:
     out = empty(len(x if rows is None else rows), x.shape[1])
     chosen = np.empty(0, np.int32) if rows is None else array(rows)
-    _activate(array(x), chosen, array(out), _CODES[activation], *_mask(dropout), threads())
+    _activate(array(x), chosen, array(out), _CODES[activation], *mask_of(dropout), threads())
     return out
 
 
 def activate_backward(out: Tensor, grad: Tensor, activation: str, dropout: Dropout | None) -> Tensor:
     result = empty(*out.shape)
-    _activate_backward(array(out), array(grad), array(result), _CODES[activation], *_mask(dropout), threads())
+    _activate_backward(
+        array(out), array(grad), array(result), _CODES[activation], *mask_of(dropout), threads()
+    )
     return result
 
 
@@ -34,7 +36,7 @@ def uniform(key: Tensor, ids: Tensor, channels: int) -> Tensor:
     return out
 
 
-def _mask(dropout: Dropout | None) -> tuple[float32, int, np.ndarray]:
+def mask_of(dropout: Dropout | None) -> tuple[float32, int, np.ndarray]:
     if dropout is None:
         return float32(0), 0, np.empty(0, np.int64)
     return float32(dropout.rate), int(dropout.key), array(dropout.ids.long())

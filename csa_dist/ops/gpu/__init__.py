@@ -11,7 +11,7 @@ from csa_dist.ops.gpu.edges import additive_scores, edge_dot, scatter
 from csa_dist.ops.gpu.linear import linear, linear_weight_grad
 from csa_dist.ops.gpu.sample import sample
 from csa_dist.ops.gpu.softmax import softmax, softmax_backward
-from csa_dist.ops.reference import zeros
+from csa_dist.ops.reference import moments, moments_backward_, zeros
 
 __all__ = [
     "activate",
@@ -22,6 +22,8 @@ __all__ = [
     "edge_dot",
     "linear",
     "linear_weight_grad",
+    "moments",
+    "moments_backward_",
     "sample",
     "scatter",
     "softmax",

@@ -10,12 +10,12 @@ from csa_dist.models import MODELS
 from csa_dist.ops.check import relative_error
 from csa_dist.training.gpu.self_check import check_training
 from csa_dist.training.loop import Trainer
-from tests.examples import CPU, EVERY_MODEL, awkward_graph, first_seeds, tiny_config
+from tests.examples import CPU, EVERY_MODEL, awkward_graph, first_seeds, tiny_config, with_edge_columns
 
 pytest.importorskip("triton")
 from tests.training.gpu.simulated import HostRead, no_host_reads
 
-GRAPH = awkward_graph(nodes=41)
+GRAPH = with_edge_columns(awkward_graph(nodes=41))
 CAPTURED = Placement(fixed_shapes=True, captured=True, steps_ahead=4)
 TWO_LAYERS = ("model.layers=2", "sampling.fanout=3,2", "train.batch_size=13")
 
@@ -62,8 +62,10 @@ def test_full_batches_match_the_cpu(cuda):
 
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_bf16_step_reads_nothing_on_the_host_and_stays_near_the_cpu(cuda, name):
-    config = tiny_config(*EVERY_MODEL[name], *TWO_LAYERS)
-    on_cpu, on_gpu = Trainer(config, GRAPH), Trainer(config, GRAPH, placement=Placement("bf16", True))
+    # Among a few seeds, one ReLU that rounding moves across zero is much of the gradient.
+    config = tiny_config(*EVERY_MODEL[name], *TWO_LAYERS, "train.batch_size=50")
+    graph = with_edge_columns(awkward_graph())
+    on_cpu, on_gpu = Trainer(config, graph), Trainer(config, graph, placement=Placement("bf16", True))
     expected, _ = on_cpu.step.gradient(next(on_cpu.feed.epoch_from(on_cpu.state.step)))
     batch = next(on_gpu.feed.epoch_from(on_gpu.state.step))
     # A tensor made without naming its device, which a GPU would find on the CPU, lands on "meta" and fails.

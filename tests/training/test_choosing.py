@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import pytest
+
+import csa_dist
+from csa_dist.config import flatten, load_config
+from csa_dist.config.auto import CHOOSABLE
+from csa_dist.graph import Part, synthetic_graph
+from csa_dist.run.folder import RunFolder
+from csa_dist.training import choosing
+from csa_dist.training.choosing import chosen
+
+GRAPH = synthetic_graph(400)
+
+
+@pytest.fixture(autouse=True)
+def short_trials(monkeypatch):
+    monkeypatch.setattr(choosing, "TRIAL_STEPS", 10)
+
+
+def test_every_choice_is_printed_as_an_override_that_repeats_it(capsys):
+    config = chosen(load_config("default"), GRAPH)
+    printed = [word for word in "".join(capsys.readouterr()).split() if "=" in word]
+    assert len(printed) == len(CHOOSABLE) and not config.auto
+    assert load_config("default", printed) == config
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"model.layers": 7}, {"sampling.fanout": [3, 2, 1]}, {"csa.layers": [5]}, {"model.heads": 200 // 4}],
+)
+def test_the_users_keys_stand_and_the_others_fit_them(given):
+    config = chosen(load_config("default", given | {"eval.enabled": False}), GRAPH)
+    assert flatten(config.model_dump()).items() >= given.items()
+    assert bool(config.sampling.fanout) == bool(config.train.batch_size)
+
+
+def test_a_graph_too_large_for_full_batches_is_sampled(monkeypatch):
+    monkeypatch.setattr(choosing, "FULL_BATCH_WORK", 1000)
+    config = chosen(load_config("default"), GRAPH)
+    assert config.sampling.fanout and config.train.batch_size
+
+
+def test_test_labels_change_no_choice(capsys):
+    labels = (GRAPH.labels + (GRAPH.splits[0] == Part.TEST)) % len(GRAPH.info.classes)
+    said = []
+    for graph in (GRAPH, replace(GRAPH, labels=labels)):
+        chosen(load_config("default"), graph)
+        said.append("".join(capsys.readouterr()))
+    assert said[0] == said[1] and "steps of each kind" in said[0]
+
+
+def test_a_resumed_run_keeps_its_choices(tmp_path, monkeypatch):
+    csa_dist.train("default", ["train.epochs=2"], data=GRAPH, out=tmp_path)
+    first = RunFolder(tmp_path).config()
+    monkeypatch.setattr(choosing, "FULL_BATCH_WORK", 1000)
+    assert csa_dist.train("default", ["train.epochs=4"], data=GRAPH, out=tmp_path).steps == 4
+    assert RunFolder(tmp_path).config().model == first.model
