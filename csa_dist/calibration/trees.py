@@ -10,7 +10,7 @@ from csa_dist.tasks import Task
 MOST_OUTPUTS, MOST_ROWS = 16, 100_000
 """A round grows a tree for each output, so with more classes there are none."""
 MOST_ROUNDS, PATIENCE = 500, 20
-ROWS_PER_LEAF = 400
+ROWS_PER_LEAF = 1500
 
 
 class Examples(NamedTuple):
