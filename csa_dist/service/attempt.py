@@ -31,7 +31,7 @@ class Director:
     def __init__(self) -> None:
         self.news: deque[tuple[str, Any]] = deque()
 
-    def fit(self, start_seconds: float, *arguments: Any) -> list[Exception]:
+    def fit(self, start_seconds: float, *arguments: Any) -> dict[int | None, Exception]:
         settings = TRAIN_SETTINGS | {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(start_seconds)}
         os.environ.update(settings | dict(os.environ))
         from csa_dist.service.trainer import fit  # slow to import
@@ -60,7 +60,9 @@ def attempt(
                 told[kind] = content
                 for record in told.pop("epochs", ()):
                     on_epoch(record)
-        return told.get("result"), ray.get(failures)
+        return told.get("result"), [
+            told.get(f"failure {rank}", seen) for rank, seen in ray.get(failures).items()
+        ]
     except ray.exceptions.RayActorError as error:
         return None, [error]
     finally:

@@ -32,11 +32,18 @@ class _Forwarder(train.UserCallback):
         ray.get(self.director.tell.remote("epochs", metrics[0]["epochs"]))
 
 
-def fit(director: Any, work: list[Any], plan: Plan, avoid: set[str]) -> list[Exception]:
+def fit(director: Any, work: list[Any], plan: Plan, avoid: set[str]) -> dict[int | None, Exception]:
+    """The failures, by rank."""
+
     def on_worker() -> None:
         director.tell.remote("reservation", ray.util.get_current_placement_group())
-        result = join_and_call(plan, *ray.get(work[0]))
-        if train.get_context().get_world_rank() == 0:
+        rank = train.get_context().get_world_rank()
+        try:
+            result = join_and_call(plan, *ray.get(work[0]))
+        except Exception as error:  # older releases of Train pass on only its text
+            ray.get(director.tell.remote(f"failure {rank}", error))
+            raise
+        if rank == 0:
             ray.get(director.tell.remote("result", result))
 
     scaling = train.ScalingConfig(
@@ -56,6 +63,5 @@ def fit(director: Any, work: list[Any], plan: Plan, avoid: set[str]) -> list[Exc
     try:
         TorchTrainer(on_worker, torch_config=_OwnGroup(), scaling_config=scaling, run_config=run).fit()
     except (train.TrainingFailedError, ray.exceptions.RayError) as error:
-        failures = getattr(error, "worker_failures", None)
-        return list(failures.values()) if failures else [error]
-    return []
+        return getattr(error, "worker_failures", None) or {None: error}
+    return {}

@@ -20,7 +20,7 @@ RIGHTS = {  # by access key
 @contextmanager
 def running_s3(network):
     """Gives its host, and sets this process's environment to reach it with every right."""
-    host = network.add("s3")
+    host = network.add("s3", volumes={"/tmp": network.folder / "s3/sockets"})  # theirs have fixed names
     identities = [
         {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET}], "actions": actions}
         for key, actions in RIGHTS.items()
