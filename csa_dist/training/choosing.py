@@ -81,9 +81,11 @@ def kinds(facts: Facts) -> dict[str, Keys]:
     """The simplest comes first, and wins a tie."""
     if facts.is_tabular:
         shared = {"model.dropout": 0.3, "model.attention_dropout": 0.0, "train.label_smoothing": 0.0}
+        # With many bins, a deep model learns the training nodes by heart.
+        far = {"model.input_dropout": 0.1, "model.label_share": 0.5, "model.bins": 1}
         return {
             "near": shared | {"model.layers": 2, "model.input_dropout": 0.3},
-            "far": shared | {"model.layers": 4, "model.input_dropout": 0.1, "model.label_share": 0.5},
+            "far": shared | far | {"model.layers": 4},
         }
     shared = {"model.dropout": 0.5, "model.input_dropout": 0.5, "model.attention_dropout": 0.5}
     far = {"model.input_dropout": 0.3, "model.attention_dropout": 0.3, "model.label_share": 0.5}
@@ -152,9 +154,8 @@ def _filled(config: Config, facts: Facts, kind: Keys) -> Config:
         if (keys | given)["sampling.fanout"]
         else min(MOST_CHANNELS, MOST_BINNED_CELLS // facts.nodes)
     )
-    keys["model.bins"] = int(
-        np.clip(channels // (2 * facts.columns + STRUCTURE_COLUMNS), 1, 8 if facts.columns else 1)
-    )
+    bins = np.clip(channels // (2 * facts.columns + STRUCTURE_COLUMNS), 1, 8 if facts.columns else 1)
+    keys.setdefault("model.bins", int(bins))
     return load_config(config, {key: keys[key] for key in config.auto})
 
 
