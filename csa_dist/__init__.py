@@ -4,9 +4,11 @@ Each command of `csa-dist` is the function of the same name here. They are impor
 that the command line answers without loading torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from csa_dist.environment import BRIEF_SPINS
 from csa_dist.errors import InputError, RunError
 from csa_dist.version import __version__
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from csa_dist.commands.report import report
     from csa_dist.commands.train import train
     from csa_dist.commands.tune import tune
+
+os.environ.update(BRIEF_SPINS)
 
 __all__ = [
     "InputError",

@@ -1,8 +1,14 @@
-"""Environment variables, through which alone many of Ray's settings can be given."""
+"""Environment variables, through which alone many settings of Ray and OpenMP can be given."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+
+BRIEF_SPINS = (
+    {} if "OMP_WAIT_POLICY" in os.environ else {"GOMP_SPINCOUNT": os.getenv("GOMP_SPINCOUNT", "1000")}
+)
+"""By default a waiting thread spins for milliseconds, so two trainings on the same cores each slow down
+tenfold or more. OpenMP reads this once, when torch is imported."""
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import csa_dist  # noqa: F401  before torch, so that tests that run side by side share the cores well
+
 # Tests run on the CPU everywhere, and Triton's kernels in its interpreter. `csa-dist doctor` checks a GPU.
 os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
 

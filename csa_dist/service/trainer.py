@@ -10,6 +10,7 @@ from ray import train
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
 
+from csa_dist.environment import BRIEF_SPINS
 from csa_dist.service.capacity import Plan
 from csa_dist.service.worker import join_and_call
 
@@ -58,7 +59,7 @@ def fit(director: Any, work: list[Any], plan: Plan, avoid: set[str]) -> dict[int
         storage_path="/ray-train",
         failure_config=train.FailureConfig(max_failures=0, controller_failure_limit=0),
         callbacks=[_Forwarder(director)],
-        worker_runtime_env={"env_vars": threads},
+        worker_runtime_env={"env_vars": threads | BRIEF_SPINS},
     )
     try:
         TorchTrainer(on_worker, torch_config=_OwnGroup(), scaling_config=scaling, run_config=run).fit()
