@@ -3,23 +3,31 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest-ray
 PYTEST_ARGS ?=
+# pytest ends with 5 when PYTEST_ARGS leaves a half no test.
+OR_NONE := || [ $$? = 5 ]
 
-.PHONY: demo test test-failures test-oldest-ray test-deployments lint install
+.PHONY: demo test test-ray test-rest test-failures test-oldest-ray test-deployments lint install
 
 demo: $(VENV)/installed
 	$(BIN)/csa-dist train demo cluster.workers=2 --out runs/demo
 
-# Tests that start Ray get a network with no route out, and are left out where none can be made.
+# Two halves run side by side. Tests that start Ray get a network with no route out, and are left out where
+# none can be made.
 test: $(VENV)/installed-dev
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-ray test-rest
+
+test-ray: $(VENV)/installed-dev
 	@if scripts/isolated true; then \
-		scripts/isolated $(BIN)/pytest $(PYTEST_ARGS); \
+		scripts/isolated $(BIN)/pytest -m "ray and not slow and not deployment" $(PYTEST_ARGS) $(OR_NONE); \
 	else \
 		echo "Cannot make a network namespace, so the tests that start Ray are left out."; \
-		$(BIN)/pytest -m "not ray and not slow" $(PYTEST_ARGS); \
 	fi
 
+test-rest: $(VENV)/installed-dev
+	@$$(scripts/isolated echo scripts/isolated) $(BIN)/pytest -m "not ray and not slow" $(PYTEST_ARGS) $(OR_NONE)
+
 test-failures: $(VENV)/installed-dev
-	scripts/isolated $(BIN)/pytest tests/cluster -m slow $(PYTEST_ARGS)
+	scripts/isolated $(BIN)/pytest -m slow $(PYTEST_ARGS)
 
 # With PYTEST_ARGS="-m slow", the failures too.
 test-oldest-ray: $(OLDEST)/installed

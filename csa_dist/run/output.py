@@ -50,7 +50,7 @@ class OutputFolder:
             if self.folder.fs.isfile(self.folder.path):
                 raise InputError(f"{self.folder} is a file. --out needs a folder.")
             names = [name for name in self.folder.names() if not name.startswith(".")]
-            if names and not self.is_ours():
+            if not self.is_ours() and names:  # in this order, to learn early that it may not be read
                 raise InputError(
                     f"{self.folder} holds other files, such as {names[0]}, and is not a {self.kind} that "
                     "csa-dist wrote. Give --out a new folder."

@@ -7,6 +7,7 @@ from safetensors.torch import load
 
 from csa_dist.run.folder import RunFolder
 from tests.cluster.s3 import BUCKET
+from tests.model_files import model_tensors
 from tests.waiting import wait_for
 
 GRAPH = f"{BUCKET}/graphs/demo"
@@ -40,8 +41,9 @@ def job_id(process):
 def final_tensors(out):
     run = RunFolder(out)
     last = run.checkpoints.folder / f"step-{STEPS:09}"
-    files = [(run.folder, "model.safetensors"), *((last, name) for name in last.names() if "history" in name)]
-    return {f"{name}/{key}": value for at, name in files for key, value in load(at.read(name)).items()}
+    files = {name: load(last.read(name)) for name in last.names() if "history" in name}
+    files["model"] = model_tensors(run.folder.read("model.safetensors"))
+    return {f"{name}/{key}": value for name, tensors in files.items() for key, value in tensors.items()}
 
 
 def assert_same_run(out, reference):

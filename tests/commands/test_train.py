@@ -6,7 +6,6 @@ import sys
 
 import pytest
 import torch
-from safetensors.torch import load_file
 from torch.testing import assert_close
 from torch_geometric.data import Data
 
@@ -14,6 +13,7 @@ import csa_dist
 from csa_dist import InputError, RunError
 from csa_dist.graph import Part, save_graph
 from tests.examples import awkward_graph, edge_index, tiny_config
+from tests.model_files import model_tensors
 from tests.waiting import wait_for
 
 COMMAND = [sys.executable, "-m", "csa_dist"]
@@ -168,9 +168,8 @@ def test_a_killed_run_ends_the_same_on_another_worker_count(tmp_path):
     assert f"test accuracy {unbroken.test:.4f}" in done.stdout and "2 worker(s)" in done.stdout
     for ours, theirs in zip(records(killed), records(tmp_path / "unbroken"), strict=True):
         assert ours == pytest.approx(theirs, rel=1e-5)
-    assert_close(
-        *(load_file(run / "model.safetensors") for run in (killed, tmp_path / "unbroken")), rtol=0, atol=1e-4
-    )
+    files = (run / "model.safetensors" for run in (killed, tmp_path / "unbroken"))
+    assert_close(*(model_tensors(file.read_bytes()) for file in files), rtol=0, atol=1e-4)
 
 
 def test_gat_without_csa_reaches_its_published_accuracy_on_cora(shared_data, tmp_path):
