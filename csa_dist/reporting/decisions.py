@@ -16,7 +16,7 @@ def decision_sections(result: Result | None, whose: str = "") -> list[Section]:
     details, nodes = result.details[part], f"On {'test' if part == 'test' else 'validation'} nodes{whose}."
     frontier, bins = details.get("precision_recall", []), details.get("calibration", [])
     confusions, residuals = details.get("confusions", []), details.get("residuals", [])
-    rule = f" {result.rule}, which was chosen on the validation nodes." if result.rule else ""
+    rule = f" {result.rule}. Test nodes had no part in that choice." if result.rule else ""
     charts = [
         against_guide("Precision against recall", "recall", "precision", [(r, p) for _, p, r in frontier]),
         against_guide(

@@ -79,7 +79,7 @@ def study_page(folder: StudyFolder) -> Page:
             *([graph_section(verdict)] if verdict and verdict.references else []),
             *decision_sections(next((run.result for run in shown), None), ", in the first of the runs"),
             class_section(arms),
-            *([verdict_section(verdict)] if verdict and verdict.references else []),
+            *([verdict_section(verdict)] if verdict else []),
             *search_sections(trials, metric),
             learning_section(arms, metric),
             attention_section(arms),
@@ -101,7 +101,8 @@ def _by_scheme(runs: Iterable[Trial]) -> dict[str, list[Trial]]:
 
 
 def _about(graph: GraphInfo) -> str:
+    edges = f"{graph.num_edges:,} directed" if graph.directed else f"{graph.num_edges // 2:,} undirected"
     return (
-        f"{graph.num_nodes:,} nodes, {graph.num_edges:,} directed edges, {graph.num_features:,} features; "
+        f"{graph.num_nodes:,} nodes, {edges} edges, {graph.num_features:,} features; "
         f"{graph.task}, with {len(graph.classes):,} output(s)"
     )
