@@ -46,9 +46,11 @@ def test_the_tutorial_and_the_export_example(tmp_path, monkeypatch):
     assert (tmp_path / "new.csv").read_text().splitlines()[1].startswith('"NEW","fraud"')
     assert names["table"]["prediction"].to_pylist() == ["fraud"]
 
-    run_command("csa-dist export run --out exported")
-    exec(code_blocks("predict", "python")[0], names)
-    assert names["predicted"] == csa_dist.predict("run")["prediction"].to_pylist()
+    run_command("csa-dist train demo data.source=graph train.epochs=1 --out gat")  # it reads no edge columns
+    for run in ("run", "gat"):
+        run_command(f"csa-dist export {run} --out exported --overwrite")
+        exec(code_blocks("predict", "python")[0], names)
+        assert names["predicted"] == csa_dist.predict(run)["prediction"].to_pylist()
 
 
 def test_the_plug_ins_example_learns():

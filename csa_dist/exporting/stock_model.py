@@ -36,6 +36,7 @@ class Model(nn.Module):
         )
         self.register_buffer("training_labels", torch.zeros(description["labels_shape"]))
         self.deep = DeepNetwork(description["deep"]) if description["deep"] else None
+        self.takes_edge_attr = bool(self.deep and description["deep"]["edge_features"])
         layers = description["layers"]
         self.convs = nn.ModuleList(CONVS[description["conv"]](**arguments) for arguments in layers)
         if self.is_unimp:  # a LayerNorm before each layer
@@ -48,8 +49,12 @@ class Model(nn.Module):
     ) -> Tensor:
         """If it `takes_labels`, these are the training nodes', with -1 (of amounts, NaN) for all others."""
         about, edge_index = self.description, edge_index.long()
-        if (edge_attr is None) == bool(about["deep"] and about["deep"]["edge_features"]):
-            raise ValueError("Give edge_attr if the model was trained on edge features, and otherwise not.")
+        if (edge_attr is None) == self.takes_edge_attr:
+            raise ValueError(
+                "This model reads edge columns. Give the prepared graph's edge_features as edge_attr."
+                if edge_attr is None
+                else "This model reads no edge columns. Leave edge_attr out."
+            )
         shown = self._shown(labels, [len(x), edge_index.shape[1]]) if self.takes_labels else None
         if self.deep:
             out = self.deep(x, edge_index, shown, None if edge_attr is None else edge_attr.float())
