@@ -7,7 +7,7 @@ import numpy as np
 from csa_dist.errors import InputError
 from csa_dist.tasks.classification import Classification
 
-MOST_POINTS = 200
+MOST_POINTS, MOST_NAMED = 200, 10
 FEWEST_FLAGGED = 10
 """A precision that rests on fewer nodes promises nothing, unless there are fewer positives."""
 
@@ -87,10 +87,12 @@ class Thresholded(Classification):
         return self.model_copy(update={"thresholds": thresholds})
 
     def rule(self) -> str | None:
-        if len(chosen := {place: self.thresholds.get(place, 0.5) for place in self.frontiers}) != 1:
+        if not self.frontiers:
             return None
-        ((place, threshold),) = chosen.items()
-        return f"{self.names[place]!r} is predicted above a probability of {threshold:.3g}"
+        (name, threshold), *others = ((self.names[p], self.thresholds.get(p, 0.5)) for p in self.frontiers)
+        listed = "".join(f", {other!r} above {each:.3g}" for other, each in others[: MOST_NAMED - 1])
+        more = ", and so on" * (len(others) >= MOST_NAMED)
+        return f"{name!r} is predicted above a probability of {threshold:.3g}{listed}{more}"
 
     def cuts(self, estimates: np.ndarray, targets: np.ndarray) -> dict[int, Cuts]:
         varied = ((place, truth) for place, truth in self.truths(targets) if truth.any() and not truth.all())

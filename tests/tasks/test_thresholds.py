@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
+from csa_dist.tasks.multilabel import Multilabel
 from csa_dist.tasks.thresholds import Cuts
 
 
@@ -30,3 +31,9 @@ def test_each_point_of_the_frontier_is_what_its_threshold_gives(seed):
     for threshold, precision, recall in points:
         flagged = chances + 0.01 > threshold
         assert (precision, recall) == pytest.approx((truth[flagged].mean(), flagged[truth].mean()))
+
+
+def test_the_rule_names_each_labels_threshold():
+    chances, truth = np.array([[0.1, 0.9], [0.3, 0.7]]), np.array([[0, 1], [1, 0]])
+    task = Multilabel(names=["a", "b"]).deciding_on(chances, truth, "roc_auc")
+    assert task.rule() == "'a' is predicted above a probability of 0.2, 'b' above 0.8"
