@@ -19,6 +19,6 @@ def train(
     """Train a model. The same command again resumes it."""
     from csa_dist.config import load_config
 
-    config = load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded
+    load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded
     with announcing_stop("from the last checkpoint"):
-        print(f"{csa_dist.train(config, out=out, track=track)} Saved in {out}")
+        print(f"{csa_dist.train(recipe, overrides or (), out=out, track=track)} Saved in {out}")

@@ -11,7 +11,8 @@ from csa_dist.cli.app import OverridesArgument, RecipeArgument, app
 @app.command()
 def tune(
     space: Annotated[
-        str, typer.Argument(metavar="SPACE", help="quick, csa, products, full, or a YAML file of your own.")
+        str,
+        typer.Argument(metavar="SPACE", help="best, quick, csa, products, full, or a YAML file of your own."),
     ],
     recipe: RecipeArgument,
     out: OutOption,

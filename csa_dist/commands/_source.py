@@ -11,7 +11,8 @@ from csa_dist.machine import usable_cores
 from csa_dist.models import model_class
 from csa_dist.quoting import quoted
 from csa_dist.run.graph_source import GraphSource
-from csa_dist.training import checks
+from csa_dist.search.search import as_overrides
+from csa_dist.training import checks, plan
 from csa_dist.training.choosing import chosen
 
 
@@ -40,9 +41,13 @@ def settled(config: Config, graph: Graph, earlier: Config | None) -> Config:
     """With nothing left at `auto`. Work that is resumed keeps what was chosen for it `earlier`."""
     checks.check_split(config, graph)
     announce(config, graph)
-    if earlier and earlier.model.name == config.model.name:
-        values = flatten(earlier.model_dump())
-        return load_config(config, {key: values[key] for key in config.auto})
+    if config.auto and earlier and earlier.model.name == config.model.name:
+        values = flatten(earlier.model_dump(mode="json"))
+        kept = {key: values[key] for key in config.auto}
+        console.print(f"Kept, as --out has them: {as_overrides(kept)}")
+        return load_config(config, kept)
+    refused = plan.named_task(config, graph.info).refused_keys()
+    config = load_config(config, dict.fromkeys(refused.intersection(config.auto), 0))
     with using_threads(config.cluster.threads or usable_cores()):
         return chosen(config, graph)
 

@@ -8,6 +8,7 @@ from typing import Any
 from csa_dist.claim import claimed
 from csa_dist.commands._source import open_source, settled
 from csa_dist.config import Config, Overrides, Recipe, load_config
+from csa_dist.config.loading import override_keys, written_keys
 from csa_dist.console import console
 from csa_dist.errors import RunError
 from csa_dist.graph.datasets.catalogue import data_set_name
@@ -46,10 +47,12 @@ def train(
         InputError: Before any training, if the configuration, the graph or the folder will not do.
         RunError: If training cannot go on. The last good checkpoint is kept.
     """
+    overrides = override_keys(overrides)
     config, run = load_config(recipe, overrides), RunFolder(out)
     run.check_usable()
     config = checks.checked_names(_following_a_move(config, run))
-    checks.check_csa_keys_are_read(config, overrides)
+    for given in (overrides, written_keys(recipe) | overrides):
+        checks.check_csa_keys_are_read(config, given)
     if track:
         check_tracker(track)
     with Launcher(config.cluster) as launcher:
@@ -60,20 +63,28 @@ def train(
         launcher.enter_context(claimed(run.folder))
         launcher.enter_context(_explaining_storage(run))
         run.folder.clear_drafts()
-        if result := run.begin(config, graph, location, plan.planned_steps(config, graph)):
-            console.print(f"The run in {run.folder} is finished. Raise train.epochs to go on with it.")
-            return result
+        result = run.begin(config, graph, location, plan.planned_steps(config, graph))
         functions = [on_epoch] if on_epoch else []
         if track:
             settings = {key: value for key, value in settings_of(config).items() if key not in MAY_GROW}
             log = launcher.enter_context(tracking(track, str(run.folder), graph.info.fingerprint, settings))
             functions.append(lambda record: log(scalars(record), record["epoch"]))
-        work = partial(train_in_folder, config, str(run.folder))
-        with showing_progress(run.folder):
-            result = launcher.run(work, graph, source, EpochCallbacks(functions, run))
+        if result:
+            console.print(f"The run in {run.folder} is finished. {_way_on(config, result)}")
+        else:
+            work = partial(train_in_folder, config, str(run.folder))
+            with showing_progress(run.folder):
+                result = launcher.run(work, graph, source, EpochCallbacks(functions, run))
         if track:
             log(result.final_scalars())
         return result
+
+
+def _way_on(config: Config, result: Result) -> str:
+    if result.stopped_early:
+        return "It stopped improving. To train for longer, raise train.patience and use another --out."
+    limit = "train.max_steps" if result.steps == config.train.max_steps else "train.epochs"
+    return f"Raise {limit} to go on with it."
 
 
 def _following_a_move(config: Config, run: RunFolder) -> Config:

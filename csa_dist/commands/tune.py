@@ -6,7 +6,8 @@ from itertools import count, islice
 from typing import Any
 
 from csa_dist.commands._study import Study
-from csa_dist.config import Config, Overrides, Recipe, flatten, load_config, to_yaml
+from csa_dist.config import Config, Overrides, Recipe, load_config, to_yaml
+from csa_dist.config.loading import override_keys
 from csa_dist.console import console
 from csa_dist.errors import RunError
 from csa_dist.graph import Graph
@@ -62,20 +63,23 @@ def tune(
         InputError: Before any trial, if the space, the recipe, the machines or the folder will not do.
         RunError: If no trial completes, or a run of the verdict fails.
     """
-    overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
+    overrides = override_keys(overrides)
     config = checks.checked_names(load_config(recipe, overrides))
     given = {"method": method, "trials": trials, "minutes": minutes, "early_stopping": early_stopping}
-    searched, options = load_space(space, config, _keys_of(overrides), seeds=seeds, **given)
+    searched, options = load_space(space, config, overrides, seeds=seeds, **given)
+    if "csa.scheme" not in searched.dimensions:
+        checks.check_csa_keys_are_read(config, overrides)
     for corner in searched.corners():
         checks.checked_names(corner)
-    proposer = Proposer(searched, options)
     with Study(config, out, parallel, data) as study:
-        corners = replace(searched, base=study.config).corners()
+        searched = searched.without(plan.named_task(config, study.graph.info).refused_keys())
+        proposer = Proposer(replace(searched, base=study.config), options)
+        corners = proposer.space.corners()
         study.check_trainable(corners)
         check_scorable(config, study.graph.info, [config.data.split])
         rungs = rungs_for(_most_epochs(corners, study.graph)) if options.early_stopping else []
         study.begin("search", searched.describe() | {"search.method": options.method, "search.rungs": rungs})
-        proposer.space = replace(searched, base=study.config)
+        proposer.space = replace(searched, base=study.config)  # now with a trial's workers and threads
         search = Search(proposer, study.folder)
         if search.trials:
             console.print(f"{study.folder.folder} holds {len(search.trials)} finished trial(s).")
@@ -128,11 +132,3 @@ def _announce(search: Search) -> str:
 def _most_epochs(configs: list[Config], graph: Graph) -> int:
     lengths = {(c.train.epochs, c.train.max_steps, c.train.batch_size): c for c in configs}.values()
     return max(plan.planned_steps(c, graph) // plan.schedule_for(c, graph).steps_per_epoch for c in lengths)
-
-
-def _keys_of(overrides: Overrides) -> set[str]:
-    if isinstance(overrides, Mapping):
-        return set(flatten(overrides))
-    return {
-        text.partition("=")[0].strip() for text in ([overrides] if isinstance(overrides, str) else overrides)
-    }

@@ -158,10 +158,15 @@ def _parse_yaml(content: bytes | str, origin: str, loader: type[_StrictLoader] =
         raise InputError(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def _recipe_keys(recipe: Recipe) -> dict[str, Any]:
+def written_keys(recipe: Recipe) -> dict[str, Any]:
+    """Without those of the recipe that it extends."""
     if isinstance(recipe, Config):
         return flatten(recipe.model_dump(exclude_unset=True)) | dict.fromkeys(recipe.auto, AUTO)
-    keys = flatten(recipe if isinstance(recipe, Mapping) else read_yaml(_locate_recipe(recipe)))
+    return flatten(recipe if isinstance(recipe, Mapping) else read_yaml(_locate_recipe(recipe)))
+
+
+def _recipe_keys(recipe: Recipe) -> dict[str, Any]:
+    keys = written_keys(recipe)
     base = keys.pop("extends", None)
     return keys if base is None else _changed(_recipe_keys(_packaged_recipe(str(base))), keys)
 

@@ -125,4 +125,6 @@ class RunFolder(OutputFolder):
         before, now = (
             {k: v for k, v in settings_of(c).items() if k not in MAY_GROW} for c in (stored, config)
         )
-        self.check_same(before, now, consequence)
+        self.check_same(
+            before, now, consequence, f" To go on with it as it was, train {self.folder / CONFIG}."
+        )

@@ -58,13 +58,15 @@ class OutputFolder:
         except OSError as error:
             raise InputError(f"Cannot use {self.folder}: {error.strerror or error}.") from None
 
-    def check_same(self, before: Mapping[str, Any], now: Mapping[str, Any], consequence: str) -> None:
+    def check_same(
+        self, before: Mapping[str, Any], now: Mapping[str, Any], consequence: str, hint: str = ""
+    ) -> None:
         for key in {**before, **now}:
             if before.get(key) != now.get(key):
                 was, becomes = json.dumps(before.get(key)), json.dumps(now.get(key))
                 raise InputError(
                     f"{key} was {was:.200} in {self.folder}, and is now {becomes:.200}. "
-                    f"{consequence}, so use another --out."
+                    f"{consequence}, so use another --out.{hint}"
                 )
 
     def read(self, name: str, kind: type[Stored]) -> Stored:

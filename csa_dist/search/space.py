@@ -85,6 +85,10 @@ class Space:
     def config(self, settings: Settings) -> Config:
         return load_config(self.base, settings)
 
+    def without(self, keys: Collection[str]) -> "Space":
+        kept = {key: each for key, each in self.dimensions.items() if key not in keys}
+        return Space(self.base, kept or self.dimensions)  # with nothing else, the trials' check says why
+
     def grid(self) -> Iterator[Settings]:
         """Every combination, once."""
         wheels: list[list[Any]] = []  # an odometer: for each pick so far, the values that are yet to come

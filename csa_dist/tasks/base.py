@@ -117,6 +117,12 @@ class Task(BaseModel, ABC):
         """Targets as input, through a learned [shown_width, channels] table. A missing one gives zeros."""
         raise InputError(f"model.label_share cannot show the targets of the task {self.name}.")
 
+    @classmethod
+    def refused_keys(cls) -> set[str]:
+        """Those that must stay at zero, since the task lacks the part that they use."""
+        parts = {"train.label_smoothing": "indifferent_loss", "model.label_share": "embedded"}
+        return {key for key, part in parts.items() if getattr(cls, part) is getattr(Task, part)}
+
     # Predicting
 
     @abstractmethod

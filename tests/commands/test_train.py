@@ -65,7 +65,7 @@ def test_a_longer_run_goes_on_as_an_unbroken_one(train, tmp_path, first_part):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("train.seed=1", "train.seed was 0"),
+        ("train.seed=1", "train.seed was 0.*train .*config.yaml"),
         ("csa.weight=1", "csa.weight"),
         ("train.epochs=2", "train.epochs"),
         ("data.source=demo", "data.source is not the graph"),
@@ -199,3 +199,28 @@ def test_the_package_and_the_help_show_what_there_is():
     assert (
         "small-fagcn" in subprocess.run([*COMMAND, "train", "--help"], capture_output=True, text=True).stdout
     )
+
+
+def test_a_csa_key_that_would_do_nothing_is_refused_however_it_is_given(tmp_path):
+    arguments = ["train", "default", "data.source=demo", "csa.weight=0.3", "--out", tmp_path]
+    done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+    assert done.returncode == 2 and "csa.weight would do nothing" in done.stderr
+    with pytest.raises(InputError, match=r"csa.layers would do nothing"):
+        csa_dist.train({"extends": "default", "data.source": "demo", "csa": {"layers": 2}}, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        (["train.max_steps=2"], "Raise train.max_steps"),
+        (["train.epochs=50", "train.patience=1", "train.learning_rate=1e-12"], "It stopped improving"),
+    ],
+)
+def test_a_finished_run_names_the_limit_that_ended_it(train, tmp_path, capfd, keys, advice):
+    assert train(tmp_path, *keys) == train(tmp_path, *keys)
+    assert advice in capfd.readouterr().err
+
+
+def test_a_resumed_run_says_what_its_auto_keys_keep(train, tmp_path, capfd):
+    assert train(tmp_path, "train.epochs=2") == train(tmp_path, "train.epochs=auto")
+    assert "Kept, as --out has them: train.epochs=2" in capfd.readouterr().err

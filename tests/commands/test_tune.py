@@ -41,6 +41,11 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, space, overri
     assert not list(tmp_path.iterdir())
 
 
+def test_a_csa_key_is_refused_where_no_trial_would_have_csa(tmp_path):
+    with pytest.raises(InputError, match="would do nothing"):
+        csa_dist.tune({"model.width": [8, 16]}, "default", ["csa.weight=1"], out=tmp_path)
+
+
 def test_a_folder_that_is_someone_elses_is_refused(tmp_path):
     with claimed(Folder.at(tmp_path)), pytest.raises(InputError, match="Another run is writing"):
         csa_dist.tune("quick", "demo", out=tmp_path)
@@ -125,6 +130,16 @@ class TestOnOneRay:
         assert choices(honest) == choices(tampered)
         assert "stopped" in {trial.status for trial in honest.trials}
         assert honest.verdict.arms[0].test.mean > tampered.verdict.arms[0].test.mean + 0.2
+
+    def test_the_best_space_serves_amounts_too(self, tmp_path):
+        amounts = GRAPH.labels + np.random.default_rng(0).normal(size=400)
+        graph = build_graph(edge_index(GRAPH).numpy(), GRAPH.features, amounts, GRAPH.splits)
+        keys = ["train.epochs=3", "csa.scheme=none"]
+        tuned = csa_dist.tune(
+            "best", "default", keys, out=tmp_path, trials=2, seeds=2, parallel=1, data=graph
+        )
+        assert [trial.status for trial in tuned.trials] == ["completed"] * 2 and tuned.verdict.metric == "r2"
+        assert str(tuned.verdict.arms[0].test) in Path(csa_dist.report(tmp_path)).read_text()
 
     def test_trials_that_fail_crash_or_diverge_are_recorded(self):
         raising, crashing = "tests.search.examples:Raising", "tests.search.examples:Crashing"

@@ -20,6 +20,11 @@ def test_mlflow_gets_one_run_with_every_epoch_even_after_a_resume(tmp_path, monk
     ]
     assert run.data.metrics["final_test/accuracy"] == result.test
 
+    untracked = csa_dist.train("demo", ["train.epochs=1"], out="second")
+    csa_dist.train("demo", ["train.epochs=1"], out="second", track="mlflow")
+    (run,) = mlflow.search_runs(filter_string="run_name = 'second'", output_format="list")
+    assert run.data.metrics["final_test/accuracy"] == untracked.test
+
 
 def test_weights_and_biases_gets_the_callers_open_run_filled_in(tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")

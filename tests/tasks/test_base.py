@@ -38,3 +38,10 @@ def test_it_is_stored_learned_scored_and_predicted(graph, tmp_path):
 def test_a_graphs_code_is_imported_only_on_the_users_word(graph, tmp_path):
     with pytest.raises(InputError, match=r"tests.own.counts:Counts.*data.task"):
         csa_dist.train("demo", {"data.source": graph}, out=tmp_path / "run")
+
+
+def test_default_leaves_out_what_the_task_has_no_part_for(graph, tmp_path):
+    keys = {"data.source": graph, "data.task": COUNTS, "train.epochs": 5}
+    assert csa_dist.train("default", keys, out=tmp_path / "run").test < 5
+    with pytest.raises(InputError, match=r"model.label_share cannot show"):
+        csa_dist.train("default", keys | {"model.label_share": 0.5}, out=tmp_path / "other")
