@@ -22,11 +22,19 @@ _SPACES = " \u00a0\u202f'\u2019"
 _GROUP_MARKS = {".": f",{_SPACES}", ",": f".{_SPACES}"}
 _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T]\d\d?:.*)?$"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})((,? |T)\d\d?:.*)?$"
 )
+_MONTH = r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
 _PLAIN_DAYS = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y")
 DATE_ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y"}
-_TIME_FORMATS = ("", "-%H:%M:%S", "-%H:%M", "-%I:%M:%S-%p", "-%I:%M-%p")
+_TIME_FORMATS = ("", "-%H:%M:%S", "-%H:%M", "-%I:%M:%S-%p", "-%I:%M-%p", "-%H:%M:%S%z")
+_RESPELLINGS = (
+    (r"(:\d\d)[.,]\d+", r"\1"),  # fractions of a second
+    (r" ?(UTC|GMT|Z)$", ""),
+    (r" ([+-]\d\d:?\d\d)$", r"\1"),
+    (r"(\d)T(\d)", r"\1-\2"),
+    (r"[/., ]+", "-"),
+)
 
 
 class Style(BaseModel):
@@ -154,12 +162,19 @@ def to_numbers(column: pa.Array, name: str, style: Style) -> tuple[np.ndarray, S
     text = without_missing(as_text(column))
     if all_match(text, f"(?i)^({'|'.join((*TRUE, *FALSE))})$"):
         return _floats(pc.if_else(text.is_null(), None, is_one_of(text, TRUE))), number
-    if all_match(text, _DATE):
-        values, order = _settled(_dates(text), style.date_order, text, name, "--date-order dmy or mdy")
+    days = pc.replace_substring_regex(text, "^.+", r"\0-01") if all_match(text, _MONTH) else text
+    if all_match(days, _DATE):
+        readings = _dates(days, style.date_order)
+        values, order = _settled(readings, style.date_order, text, name, "--date-order dmy or mdy")
         return values, Style(is_date=True, date_order=order)
     bare = _undecorated(text)
     if not (readings := {m: _read_numbers(bare, m) for m in ".," if all_match(bare, _number_pattern(m))}):
         return None
+    if bare is not text and len(signs := _currencies(text)) > 1:
+        raise InputError(
+            f"Column {name!r} mixes the currencies {quoted(signs)}. Convert them to one, or put the "
+            "currency in a column of its own."
+        )
     values, mark = _settled(readings, style.decimal, text, name, "--decimal . or --decimal ,")
     percent = pc.ends_with(text, "%").fill_null(False)
     return np.where(percent, values / 100, values), Style(is_date=False, decimal=mark)
@@ -188,7 +203,7 @@ def _settled(
             f"The dates in column {name!r} are ambiguous or mixed, such as "
             f"{_cell(text, pc.index(text.is_valid(), True).as_py())}: "
             "which is the day, the month and the year?\n"
-            f"Write them as 2024-12-31, or use --categorical {name!r} or --drop {name!r}."
+            f"Write them as 2024-12-31, or use --date-order, --categorical {name!r} or --drop {name!r}."
         )
     key = given if given in readings else next(iter(readings))
     if key != given and len(rows := np.flatnonzero(abs(readings[key] - [*readings.values()][-1]) > 0)):
@@ -218,6 +233,10 @@ def _undecorated(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, r"^\((.*)\)$|^(.+)-$|^\x{2212}", r"-\1\2")
 
 
+def _currencies(text: pa.Array) -> pa.Array:
+    return pc.struct_field(pc.extract_regex(text, r"(?P<sign>\p{Sc})"), "sign").drop_null().unique()
+
+
 def _read_numbers(text: pa.Array, mark: str) -> np.ndarray:
     ungrouped = pc.replace_substring_regex(text, f"[{_GROUP_MARKS[mark]}]", "")
     return _floats(pc.replace_substring(ungrouped, mark, "."))
@@ -230,16 +249,21 @@ def _seconds(column: pa.Array) -> np.ndarray:
     return _floats(ticks) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[column.type.unit]
 
 
-def _dates(text: pa.Array) -> dict[str, np.ndarray]:
+def _dates(text: pa.Array, given: str | None) -> dict[str, np.ndarray]:
     """The seconds under each order of day and month that fits all cells, or under "" if there is no doubt."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return {"": _seconds(text.cast(pa.timestamp("us", zone)))}
     distinct, readings = text.dictionary_encode(), {}
-    dashed = pc.replace_substring_regex(distinct.dictionary, r"[/., ]+", "-")
+    dashed = distinct.dictionary
+    for pattern, replacement in _RESPELLINGS:
+        dashed = pc.replace_substring_regex(dashed, pattern, replacement)
     for order, day in [*(("", day) for day in _PLAIN_DAYS), *DATE_ORDERS.items()]:
         if _times(dashed[:50], day) is not None and (times := _times(dashed, day)) is not None:
             readings[order] = _seconds(times.take(distinct.indices))
+    # 09/10/11 could begin with its year too, so it is read only in an order that is given.
+    if given and not readings and (times := _times(dashed, DATE_ORDERS[given].lower())) is not None:
+        readings[given] = _seconds(times.take(distinct.indices))
     return readings
 
 
@@ -247,7 +271,8 @@ def _times(dashed: pa.Array, day_format: str) -> pa.Array | None:
     """None unless every cell has a day in this format."""
     times = pa.nulls(len(dashed), pa.timestamp("s"))
     for time_format in _TIME_FORMATS:
-        times = pc.coalesce(times, pc.strptime(dashed, day_format + time_format, "s", error_is_null=True))
+        read = pc.strptime(dashed, day_format + time_format, "s", error_is_null=True)
+        times = pc.coalesce(times, read.cast(times.type))
         if not times.null_count:
             return times if (pc.min(pc.year(times)).as_py() or 1000) >= 1000 else None
     return None

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from csa_dist import InputError
+from csa_dist.graph.tables.cells import Style, to_numbers
 from csa_dist.graph.tables.description import description_of, tables_difference
 
 
@@ -43,7 +44,10 @@ def test_an_ambiguous_mark_is_settled_by_an_option_or_another_column(
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"],
+    [
+        *("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"),
+        *("%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d %H:%M:%S.%f", "%m/%d/%Y, %I:%M:%S %p"),
+    ],
 )
 def test_dates_in_any_unambiguous_spelling(read, read_columns, form):
     days = [datetime.date(2024, 1, 31), datetime.date(2021, 6, 2), datetime.date(2022, 3, 4)]
@@ -52,6 +56,22 @@ def test_dates_in_any_unambiguous_spelling(read, read_columns, form):
         read_columns({"x": [day.strftime(form) for day in days]}).info.fingerprint == typed.info.fingerprint
     )
     assert np.argsort(typed.features[:, 0]).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("written", "order", "meant"),
+    [
+        ("2024-09", None, "2024-09-01"),
+        ("2024-09-27 04:00:00 +0130", None, "2024-09-27 02:30"),
+        ("27/09/2024 04:00:00 -01:00", None, "2024-09-27 05:00"),
+        ("9/10/24", "mdy", "2024-09-10"),
+        ("9/10/24", "dmy", "2024-10-09"),
+    ],
+)
+def test_months_zones_and_short_years(written, order, meant):
+    seconds, style = to_numbers(pa.array([written, None], pa.large_string()), "x", Style(date_order=order))
+    assert style.is_date and np.datetime64(int(seconds[0]), "s") == np.datetime64(meant)
+    assert np.isnan(seconds[1])
 
 
 def test_an_ambiguous_date_is_settled_by_an_option(read_columns):
@@ -64,6 +84,8 @@ def test_an_ambiguous_date_is_settled_by_an_option(read_columns):
     ("written", "message"),
     [
         (["01/02/2024", "03/04/2024"], "ambiguous.*--date-order"),
+        (["09/27/24", "09/28/24"], "(?s)ambiguous.*--date-order"),
+        (["$1.50", "2", "\u00a5300"], "mixes the currencies"),
         (["1", "2", "3", "4O"], "'4O' in data row 4"),
         (["1.5", "2.5", "3.5", "4,5"], "'4,5' in data row 4"),
         (["1.5", "2.5", "3,5", "4,5"], "in one style"),
