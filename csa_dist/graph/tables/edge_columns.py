@@ -24,6 +24,7 @@ from csa_dist.graph.tables.text import words_of
 from csa_dist.quoting import quoted
 
 ID_NAME = r"(^|[\W_])(?i:id|key|index|eid|edgeid)$|[a-z]I[Dd]$"
+CLOCK, YEAR = r"\d:\d\d|\dT\d{4}", r"^.{0,30}(19|20)\d\d.{0,30}$"
 MOST_WORDS_IN_ROW = 8
 UNLISTED, EMPTY = -1, -2
 
@@ -78,6 +79,7 @@ class ColumnReader:
         self.waiting, self.sample = list[Batch](), list[pa.Array]()
         self.parts: list[Any] = []
         self.styles: dict[str, Style] = {}
+        self.has_unread_times = False
 
     def add(self, batch: Batch, early: np.ndarray | None) -> None:
         if self.field:
@@ -101,6 +103,8 @@ class ColumnReader:
             return
         sample, style, told = pa.concat_arrays(self.sample)[:SAMPLE], self.given.over(first.style), self.told
         self.sample = []
+        if cells.is_text(sample.type) and not told:
+            self.has_unread_times = cells.all_match(sample, CLOCK) and cells.all_match(sample, YEAR)
         with suppress(InputError):  # later rows may show which is the day, and which the month
             style = (
                 read[1].over(style) if (read := cells.to_numbers(first.cells, self.name, style)) else style
@@ -140,9 +144,9 @@ class ColumnReader:
             sample = np.where((some := values[sample_rows(len(values)), 0]) == EMPTY, np.nan, some)
         if not self.is_fitted:
             field.style = [field.style, *self.styles.values()][-1]
-            field.profile = (
-                Profile(rows=1) if field.is_time else Profile.of(sample, len(values), field.words, False)
-            )
+            field.profile = profile = Profile.of(sample, len(values), field.words, field.is_time)
+            if field.is_time and profile.low < profile.high / 2:  # days since the log began move on far
+                field.profile = Profile(rows=profile.rows, shares={"empty": profile.shares["empty"]})
         kind: Any = "category" if field.words is not None else "time" if field.is_time else "number"
         return EdgeColumn(
             prefix + field.column, kind, values, field.values, is_named=field.role == "edge_weight"

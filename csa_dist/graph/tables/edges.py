@@ -29,17 +29,29 @@ from csa_dist.quoting import quoted
 
 ENDS = ("src", "dst")
 ROLES = (*ENDS, "edge_type", "edge_weight", "edge_time")
-TIME_NAME = r"(?i)(^|[\W_])(time|timestamp|date|datetime|ts|at)$"
+TIME_NAME = r"(?i:(^|[\W_])(time|timestamp|date|datetime|ts|at)$)|[a-z](Time|Timestamp|Date|At)$"
 
 
 @dataclass(frozen=True)
 class Timeline:
     """Of a split by time."""
 
+    column: str | None
     cuts: Sequence[float]
     is_date: bool | None
     periods: Mapping[str, np.ndarray] | None
     """Of the types of node that have times. None if no edges are timed, so that there are no snapshots."""
+
+    def may_hold_times(self, reader: ColumnReader) -> bool:
+        """By its cells or its name, or as numbers of the cuts' size: for dates, Unix time in any unit."""
+        if (field := reader.field) is None or field.kind != "number":
+            return reader.has_unread_times
+        is_named = re.search(TIME_NAME, field.column) or match_column(field.column, [self.column or ""])
+        units = (1, 1e3, 1e6, 1e9) if self.is_date else (1,) * (self.cuts[0] > 1900)
+        is_near = any(abs(field.profile.size / (unit * self.cuts[0] or 1) - 1) < 0.1 for unit in units)
+        return not field.role and bool(
+            field.is_time or is_named or (is_near and field.profile.low > field.profile.high / 2)
+        )
 
 
 @dataclass(frozen=True)
@@ -96,10 +108,10 @@ class EdgeSource:
         for name in (name for sheet in self.sheets for name in sheet.all_columns if not is_unnamed(name)):
             self.spare += [] if match_column(name, [*chosen.values(), *self.spare]) else [name]
 
-    @property
-    def columns(self) -> list[str]:
-        """Those that options may name."""
-        return [*self.spare, *filter(None, [self.table.edge_weight])]
+    def columns(self, option: str) -> list[str]:
+        """Those that it may name."""
+        roles = (*ENDS, "edge_weight", "edge_time") if option == "accept_change" else ("edge_weight",)
+        return [*self.spare, *filter(None, (getattr(self.table, role) for role in roles))]
 
     @property
     def is_of_one_type(self) -> bool:
@@ -131,15 +143,15 @@ class EdgeSource:
         for reader in self.readers:
             reader.decide()
         notes += left_out({reader.name: reader.reason for reader in self.readers if reader.reason}, "edge ")
-        self.readers = [reader for reader in self.readers if reader.field]
+        every, self.readers = self.readers, [reader for reader in self.readers if reader.field]
         finished = [reader.finish(kept, early, prefix) for reader in self.readers]
         table.features = [reader.field for reader in self.readers if reader.field]
         table.drop = [name for name in self.spare if name not in (reader.name for reader in self.readers)]
         if timeline and not self.like:
-            self._refuse_unnamed_times()
+            self._refuse_unnamed_times([reader.name for reader in every if timeline.may_hold_times(reader)])
         types = number_types(self.types, kept, periods, table.edge_types) if self.types else None
         self.types, table.per_node = [], rows.shape[1] / len(self.nodes[0].ids)
-        if self.like and (then := self.like.per_node) and not 0.5 <= table.per_node / then <= 2:
+        if self.like and (then := self.like.per_node) and not 0.55 < table.per_node / then < 1.8:
             notes.append(f"There are {table.per_node:.3g} edges a node, against {then:.3g} in training.")
         return EdgeRows(rows, [pair[0] for pair in finished], types, periods, [pair[1] for pair in finished])
 
@@ -235,17 +247,20 @@ class EdgeSource:
                 raise InputError(
                     f"--split and --edge-time {self.table.edge_time!r} must both be dates, or both numbers."
                 )
-            periods = np.concatenate(
-                [periods_of(part[:, 0], timeline.cuts) for part in self.readers[0].parts]
-            )
+            times = self.readers[0].parts
+            latest = max(part.max(initial=0) for part in times)
+            if not self.like and 0 < latest < timeline.cuts[0] / 10:
+                raise InputError(
+                    f"--edge-time {self.table.edge_time!r} ends far before the first cut of --split, so no "
+                    "edge would be hidden from training. Give both in the same unit."
+                )
+            periods = np.concatenate([periods_of(part[:, 0], timeline.cuts) for part in times])
         for nodes, end in zip(self.nodes, rows, strict=True):
             if nodes.type in timeline.periods:
                 np.maximum(periods, timeline.periods[nodes.type][end], out=periods)
         return periods
 
-    def _refuse_unnamed_times(self) -> None:
-        numbers = (field for field in self.table.features if field.kind == "number" and not field.role)
-        timed = [field.column for field in numbers if field.is_time or re.search(TIME_NAME, field.column)]
+    def _refuse_unnamed_times(self, timed: list[str]) -> None:
         if timed and not self.table.edge_time:
             raise InputError(
                 f"The split is by time, and {self.name} has times in {quoted(timed)}, which is ambiguous.\n"

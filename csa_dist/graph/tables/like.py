@@ -1,9 +1,10 @@
 """Reading newer tables as a training graph's were read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from csa_dist.errors import InputError
 from csa_dist.graph.feature_table import as_matrix, dense
@@ -11,7 +12,7 @@ from csa_dist.graph.graph import Graph, GraphInfo, Part
 from csa_dist.graph.ids import node_ids, rows_of
 from csa_dist.graph.structure import STRUCTURAL_FEATURES
 from csa_dist.graph.tables.description import description_of
-from csa_dist.graph.tables.drift import Change, sample_rows
+from csa_dist.graph.tables.drift import Change, Profile, sample_rows
 from csa_dist.graph.tables.edges import EdgeRows, EdgeSource
 from csa_dist.graph.tables.features import Encoded, apply_columns
 from csa_dist.graph.tables.labels import read_labels
@@ -34,6 +35,7 @@ SETTLED = (
     "split_at",
     "seed",
 )
+FEWEST_IDS = 5
 
 
 def settled_options(plan: Plan) -> set[str]:
@@ -122,9 +124,14 @@ class Like:
         known = [column for column in nodes.present(source.table.split) if column in new]
         splits, split, others = read_splits(nodes, new, known, options, notes)
         source.split_columns = [*split, *others]
-        source.splits = self._roles(
-            self._rows(next(iter(self.description.nodes)), source), source.labels, splits, notes
-        )
+        rows = self._rows(next(iter(self.description.nodes)), source)
+        if target.form == "amounts":
+            _judge(
+                zip(label, self._changed_amounts(source.labels, rows), strict=False),
+                options.accept_change,
+                notes,
+            )
+        source.splits = self._roles(rows, source.labels, splits, notes)
         return self.description.cuts
 
     def features(
@@ -172,6 +179,25 @@ class Like:
         _judge(
             zip((r.name for r in source.readers), changes, strict=True), source.options.accept_change, notes
         )
+
+    def compare_ids(self, sources: Iterable[EdgeSource], notes: list[str]) -> None:
+        """Nodes with no features are known by their ids, so new codes lose all that was learnt of them."""
+        for source in sources:
+            for nodes, column in zip(source.nodes, (source.table.src, source.table.dst), strict=True):
+                known = pa.array(self.info.derivation.identities.get(nodes.type, []), pa.large_string())
+                if min(len(known), len(nodes.ids)) >= FEWEST_IDS and (rows_of(known, nodes.ids) < 0).all():
+                    text = f"it has none of the ids that the model knows, such as {quoted(known[:3])}"
+                    change = Change(len(nodes.ids) >= len(known), True, 1, 0, text)
+                    _judge([(column or "", change)], source.options.accept_change, notes)
+
+    def _changed_amounts(self, amounts: np.ndarray, rows: np.ndarray) -> Iterator[Change | None]:
+        """Of the nodes that had one in training too, since a model may be shown those."""
+        if self.graph:
+            some = (old := np.flatnonzero(rows >= 0))[sample_rows(len(old))]
+            for now, then in zip(amounts[some].T, self.graph.labels[rows[some]].T, strict=True):
+                count = int((both := np.isfinite(now + then)).sum())
+                profile = Profile.of(then[both], count, None, False) if count else Profile()
+                yield profile.change(now[both], count, None, np.ones(1))
 
     def _used(self, source: NodeSource) -> list[str]:
         return [

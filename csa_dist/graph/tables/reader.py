@@ -57,6 +57,8 @@ def read_tables(plan: Plan, like: Like | None, name: str) -> Graph:
             like.compare_edges(edge_source, rows, notes)
         del rows
     listing = join_edges(edges, read, list(ids.values()))
+    if like:
+        like.compare_ids(edges.values(), notes)
     del read
     ends, starts = np.asarray(listing.ends), np.cumsum([0, *(len(each.ids) for each in ids.values())])
     periods = None
@@ -132,10 +134,10 @@ def _hand_out_columns(
 ) -> set[str]:
     """Give each table its columns among those that --drop and the like name. Returns those of no table."""
     tables: list[tuple[Any, str, list[str]]] = [(s, s.nodes.name, s.nodes.names) for s in nodes.values()]
-    tables += [(source, source.name, source.columns) for source in edges.values()]
-    unkept, every = set(), [column for _, _, columns in tables for column in columns]
+    unkept = set()
     for option in COLUMN_LISTS:
-        shared = getattr(plan.shared, option)
+        tables[len(nodes) :] = [(source, source.name, source.columns(option)) for source in edges.values()]
+        shared, every = getattr(plan.shared, option), [column for *_, columns in tables for column in columns]
         for source, where, columns in tables:
             own = [
                 require_column(each, columns, where, flag(option)) for each in getattr(source.options, option)
@@ -185,7 +187,9 @@ def _read_targets(
     periods = {
         kind: periods_of(source.times.values, cuts) for kind, source in nodes.items() if source.times and cuts
     }
-    return Timeline(cuts, is_date, periods if has_edge_times else None) if cuts else None
+    if has_edge_times and not cuts and not like:
+        notes.append("The split is not by time, so training sees the edges of all times.")
+    return Timeline(target.table.time, cuts, is_date, periods if has_edge_times else None) if cuts else None
 
 
 def _refuse_unused_options(

@@ -45,7 +45,15 @@ def test_an_ambiguous_mark_is_settled_by_an_option_or_another_column(
 @pytest.mark.parametrize(
     "form",
     [
-        *("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"),
+        *(
+            "%Y-%m-%d",
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%d.%m.%Y",
+            "%m/%d/%Y %H:%M",
+            "%d-%b-%y",
+            "%B %d, %Y",
+            "%Y/%m/%d",
+        ),
         *("%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d %H:%M:%S.%f", "%m/%d/%Y, %I:%M:%S %p"),
     ],
 )

@@ -117,3 +117,51 @@ def test_a_table_of_the_newest_accounts_is_not_refused(changes):
 @pytest.mark.parametrize("query", ["income != income", "spent > 3000", "days < 30", "country == 'NO'"])
 def test_no_subset_of_the_training_rows_has_changed(changes, query):
     assert changes(TRAINING.query(query)) == []
+
+
+def shop(out, change=None, **options):
+    """Prepare a log with one of its columns, or the label, changed. Returns what `prepare` says."""
+    random = np.random.default_rng(0)
+    users = pd.DataFrame({"id": range(100), "spent": random.lognormal(4, 1, 100)})
+    visits = pd.DataFrame({"user": random.integers(100, size=400), "shop": random.integers(8, size=400)})
+    visits["epoch"] = 1.7e9 + random.integers(10**6, size=400)
+    visits["day"] = random.integers(30, size=400)
+    visits["paid"] = pd.to_datetime(visits["epoch"], unit="s")
+    for table in (users, visits):
+        if change and change[0] in table:
+            table[change[0]] = change[1](table[change[0]])
+    description = {
+        "nodes": {"user": {"table": users, "label": "spent"}, "shop": {}},
+        "edges": {"visits": {"table": visits, "from": "user", "to": "shop"}},
+    }
+    return " ".join(read_info(csa_dist.prepare(description, out=out, quiet=True, **options)).notes)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("epoch", lambda x: x * 1000),
+        ("paid", lambda x: x.where(x.isna())),
+        ("paid", lambda x: x - pd.Timedelta(days=19_000)),
+        ("shop", lambda x: x + 100),
+        ("spent", lambda x: x * 100),
+    ],
+)
+def test_changed_times_ids_and_amounts_are_refused(tmp_path, change):
+    shop(like := tmp_path / "trained", edge_time="epoch")
+    with pytest.raises(InputError, match=f"'{change[0]}' has changed"):
+        shop(tmp_path / "newer", change, like=like)
+    assert "has changed" in shop(tmp_path / "newer", change, like=like, accept_change=change[0])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("day", lambda x: x + 400),
+        ("paid", lambda x: x + pd.Timedelta(days=1000)),
+        ("spent", lambda x: x.where(x > 100)),
+    ],
+)
+def test_times_may_move_on_and_amounts_be_left_out(tmp_path, change):
+    shop(like := tmp_path / "trained", edge_time="day")
+    assert "has changed" not in shop(tmp_path / "newer", change, like=like)

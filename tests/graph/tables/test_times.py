@@ -127,6 +127,11 @@ def test_times_may_be_numbers(read):
         nodes, "u,v,year / 0,1,2001 / 0,1,2002", split="year", split_at=[2002, 2003], edge_time="year"
     )
     assert graph.splits.tolist() == [[1, 1, 2, 3]] and graph.info.snapshot_nodes == [2, 3]
+    with pytest.raises(InputError, match="same unit"):
+        read(nodes, "u,v,t / 0,1,1 / 0,1,20", split="year", split_at=[2002, 2003], edge_time="t")
+    amounts = read(nodes, "u,v,paid / 0,1,5 / 0,2,2002 / 0,3,9000", split="year", split_at=[2002, 2003])
+    assert "paid" in amounts.info.edge_columns
+    assert "training sees the edges of all times" in notes(read(nodes, "u,v,t / 0,1,1", edge_time="t"))
 
 
 @pytest.mark.parametrize(
@@ -134,6 +139,10 @@ def test_times_may_be_numbers(read):
     [
         (EDGES, {}, "(?s)ambiguous.*--edge-time 'sent'.*--drop 'sent'"),
         ("src,dst,timestamp / 0,1,1705190400 / 0,2,1705276800", {}, "ambiguous"),
+        ("src,dst,sent / 0,1,1705190400000 / 0,2,1705276800000", {}, "ambiguous"),
+        ("src,dst,createdAt / 0,1,7 / 0,2,30", {}, "ambiguous"),
+        ("src,dst,Day / 0,1,14 / 0,2,20", {}, "ambiguous"),
+        ("src,dst,sent / 0,1,Sun Jan 14 04:33:08 2024 / 0,2,Sat Jan 20 01:00:00 2024", {}, "ambiguous"),
         ("src,dst,t / 0,1,1705190400", {"edge_time": "t"}, "both be dates, or both numbers"),
         (EDGES + " / 1,2,", {"edge_time": "sent"}, "no time in data row 5"),
         ("0,1", {"split_at": ["2024-01-15"]}, "--split-at twice"),
