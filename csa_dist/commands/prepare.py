@@ -89,11 +89,11 @@ def prepare(
             raise InputError("--root applies only to a named data set, and not to tables.")
         trained = None if like is None else _like(like, folder)
         if is_networkx(source):
-            nodes, edges = tables_of(source, trained.info.directed if trained else directed)
+            nodes, edges = tables_of(source, trained.info.directed if trained else options.directed)
         plan = read_plan(source, options) if nodes is None else Plan.of_options(options, nodes, edges)
         graph, float16 = read_tables(plan, trained, posixpath.basename(folder.path)), plan.shared.float16
     else:
-        graph = _from_source(source, root, options, like)
+        graph, float16 = _from_source(source, root, options, like), options.float16
     if float16 and not graph.info.float16:
         graph = with_float16(graph)
     location = save_graph(graph, out, overwrite=overwrite)

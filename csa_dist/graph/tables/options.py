@@ -1,12 +1,15 @@
 """What a user can say about their tables. docs/tables.md explains each option."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from csa_dist.errors import InputError
 from csa_dist.graph.tables.cells import DATE_ORDERS, Style
+from csa_dist.quoting import quoted
 
 KINDS_OF_TASK = ("classification", "regression")
 SOURCES = ("table", "splits")
@@ -54,8 +57,16 @@ class TableOptions:
         for field in (field for field in fields(cls) if given.get(field.name) is not None):
             value = given[field.name]
             if field.default == ():
-                several = value if isinstance(value, list | tuple) else [value]
-                value = tuple(several if field.name in SOURCES else map(str, several))
+                is_source = field.name in SOURCES  # a table can be iterated over too
+                is_several = isinstance(value, list | tuple if is_source else Iterable)
+                several = value if is_several and not isinstance(value, str) else [value]
+                value = tuple(several if is_source else map(str, several))
+            elif field.type in (bool, int | None):
+                try:
+                    value = TypeAdapter(bool if field.type is bool else int).validate_python(value)
+                except ValidationError:
+                    needs = "true or false" if field.type is bool else "a whole number"
+                    raise InputError(f"`{field.name}` is {needs}, not {quoted([value])}.") from None
             values[field.name] = str(value) if field.type == str | None else value
         return cls(**values)
 

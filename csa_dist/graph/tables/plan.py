@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from csa_dist.config.loading import read_yaml
 from csa_dist.errors import InputError, suggest
 from csa_dist.graph.tables.names import match_column, simplified
@@ -144,13 +142,7 @@ def _options(keys: Mapping[Any, Any], known: Sequence[str], where: str, folder: 
         if is_nested or is_blank or (items is value and field.default != ()):
             needs = "a value or a list of values" if field.default == () else "one value"
             raise InputError(f"`{key.rstrip('_')}` of {where} needs {needs}.")
-        if field.type in (bool, int | None):
-            try:
-                values[key] = TypeAdapter(bool if field.type is bool else int).validate_python(value)
-            except ValidationError:
-                needs = "true or false" if field.type is bool else "a whole number"
-                raise InputError(f"`{key}` of {where} is {needs}, not {quoted([value])}.") from None
-        elif key in SOURCES:
+        if key in SOURCES:
             values[key] = [_located(item, folder) if isinstance(item, str) else item for item in items]
         elif key == "text_model" and os.path.isdir(model := _located(str(value), folder)):  # noqa: PTH112
             values[key] = model

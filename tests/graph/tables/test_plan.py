@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import csa_dist
@@ -119,3 +120,13 @@ def test_a_bad_file_is_refused_and_nothing_is_written(prepare, tmp_path, old, ne
     with pytest.raises(InputError, match=message):
         prepare(DESCRIPTION.replace(old, new))
     assert not (tmp_path / "graph").exists()
+
+
+def test_options_from_python_are_read_as_a_files_are(read):
+    nodes = "id,u,v,w,y / a,1,2,3,p / b,2,1,5,q / c,7,7,7,p"
+    meant = read(nodes, drop=["u", "v"], seed=1)
+    for drop in ({"u", "v"}, np.array(["u", "v"])):
+        graph = read(nodes, drop=drop, seed="1", directed="false", float16=np.False_)
+        assert graph.info.fingerprint == meant.info.fingerprint
+    with pytest.raises(InputError, match="`seed` is a whole number"):
+        read(nodes, seed=0.5)
