@@ -50,3 +50,25 @@ def test_a_tables_column_is_named_with_advice_that_works(tmp_path):
     with pytest.raises(InputError, match=r"Add --drop 'outcome'\.$"):
         csa_dist.prepare(**arguments)
     assert csa_dist.prepare(**arguments, drop="outcome") == str(tmp_path)
+
+
+def prepare_accounts(out, node_columns=(), edge_columns=(), **options):
+    nodes = pa.table({"id": range(300), "status": np.where(Y > 0, "ok", "fraud"), **dict(node_columns)})
+    edges = pa.table({"src": range(300), "dst": np.roll(range(300), 1), **dict(edge_columns)})
+    return csa_dist.prepare(nodes=nodes, edges=edges, label="status", out=out, quiet=True, **options)
+
+
+@pytest.mark.parametrize("words", [["stolen", "fake"], [f"card {n} was stolen" for n in range(300)]])
+def test_words_that_only_one_class_has_are_a_copy(tmp_path, words):
+    reasons = np.where(Y > 0, "", np.resize(words, 300))
+    with pytest.raises(InputError, match="--drop 'reason'"):
+        prepare_accounts(tmp_path, {"reason": reasons})
+    prepare_accounts(tmp_path, {"reason": np.where(np.arange(300) % 5, reasons, words[0])})
+
+
+@pytest.mark.parametrize("cells", [np.where(Y > 0, "OK", "fraud"), Y > 0])
+def test_the_labels_column_in_an_edge_list_is_refused(tmp_path, cells):
+    with pytest.raises(InputError, match="--drop 'Status'"):
+        prepare_accounts(tmp_path / "refused", edge_columns={"Status": cells})
+    prepare_accounts(tmp_path / "dropped", edge_columns={"Status": cells}, drop="Status")
+    prepare_accounts(tmp_path / "other", edge_columns={"Status": np.where(Y > 1, "ok", "pending")})

@@ -6,7 +6,8 @@ import numpy as np
 
 from csa_dist.errors import InputError
 from csa_dist.graph.classes import classes_in_no_split
-from csa_dist.graph.feature_table import Matrix
+from csa_dist.graph.feature_table import Matrix, dense
+from csa_dist.graph.leaks import refuse_copies
 from csa_dist.graph.tables.cells import Style, is_text
 from csa_dist.graph.tables.description import NodeTable
 from csa_dist.graph.tables.features import Encoded, fit_columns, join_features
@@ -97,9 +98,19 @@ class NodeSource:
         columns = fit_columns(
             self.nodes.table.select(self.feature_columns), self.options, self.nodes.styles, periods, notes
         )
+        self._refuse_telling_gaps([column for column in columns if column.encoder.words is not None])
         used = [*(self.table.label.columns if self.table.label else ()), *self.table.split]
         self.table.drop = self.nodes.without([*used, *(column.encoder.column for column in columns)])
         return columns
+
+    def _refuse_telling_gaps(self, columns: list[Encoded]) -> None:
+        """Words that only one class has, such as the reason for a ban. Numbers have a feature for this."""
+        if columns and self.labels is not None and self.table.label:
+            names = [column.encoder.column for column in columns]
+            filled = np.stack([dense(abs(column.features).sum(1)).ravel() > 0 for column in columns], 1)
+            used = task_class(self.table.label.task).known(self.labels)
+            used &= True if self.splits is None else self.splits.any(0)
+            refuse_copies(filled.astype(np.float32), self.labels, np.flatnonzero(used), names)
 
     def keep_features(self, columns: list[Encoded], notes: list[str]) -> None:
         """The table and the columns are each as large as the features, and the edges need their room."""

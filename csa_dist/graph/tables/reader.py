@@ -17,6 +17,7 @@ from csa_dist.graph.tables.description import Description, NodeTable, prefix_of
 from csa_dist.graph.tables.edges import EdgeSource, Timeline
 from csa_dist.graph.tables.header import Clues
 from csa_dist.graph.tables.joining import join_edges
+from csa_dist.graph.tables.labels import Target, places_among
 from csa_dist.graph.tables.like import Like, settled_options
 from csa_dist.graph.tables.names import match_column, require_column
 from csa_dist.graph.tables.node_source import NodeSource
@@ -112,6 +113,8 @@ def read_tables(plan: Plan, like: Like | None, name: str) -> Graph:
         like=like.info if like else None,
     )
     description.forget_unread(graph.info.derivation.widths)
+    for edge_source in () if like else edges.values():
+        _refuse_label_on_edges(description.target, edge_source)
     return replace(graph, info=graph.info.model_copy(update={"encoding": description.stored()}))
 
 
@@ -225,6 +228,19 @@ def _refuse_unused_options(
         is_idle = getattr(plan.shared, option) and not any(used.get(option) for _, used in tables)
         if is_idle or any(getattr(own, option) and not used.get(option) for own, used in tables):
             raise InputError(f"{flag(option)} is for {use}, and there are none. Leave it out.")
+
+
+def _refuse_label_on_edges(label: Target, source: EdgeSource) -> None:
+    """A log often has the column that its nodes' labels were summed up from."""
+    for field in source.table.features:
+        is_told = field.role or field.column in (*source.options.categorical, *source.options.text)
+        words = pa.array(field.words or [], pa.large_string())
+        is_alike = field.kind == "number" or (places_among(words, label.classes) >= 0).all()
+        if match_column(field.column, label.columns) and is_alike and not is_told:
+            raise InputError(
+                f"{source.name} has the label's column {field.column!r} too, which would give the label away. "
+                f"Add --drop {field.column!r} or, if it is known before the label is, rename it."
+            )
 
 
 def _refuse_rows_that_are_no_nodes(source: NodeSource, ends: np.ndarray, start: int) -> None:
