@@ -31,7 +31,7 @@ def plain_numbers(
     if task is None and (found != np.floor(found)).any():
         notes.append("The labels have fractions, so they are amounts.")
         return values, None, Regression.name
-    if task is None and FEW_CLASSES < len(found) < found[-1] / 2:
+    if task is None and len(found) > FEW_CLASSES and (found[0] > 1 or len(found) < found[-1] / 2):
         raise InputError(
             f"The labels are {len(found):,} whole numbers up to {found[-1]:.15g}, which may be classes or "
             "amounts. Prepare the graph with --task classification or --task regression."

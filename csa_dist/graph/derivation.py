@@ -10,6 +10,10 @@ class Derivation(BaseModel):
 
     oriented: list[str] = []
     """The relations whose direction means something. A graph with no types has one, named ""."""
+    relations: list[str] = []
+    """Those that have edges, if anything is derived."""
+    one_way: list[str] = []
+    """The oriented relations that list most pairs differently in the two directions."""
     counts: bool = False
     """Whether it matters how often a pair is listed."""
     widths: dict[str, int] = {}

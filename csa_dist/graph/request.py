@@ -28,5 +28,12 @@ class Request:
                 store.pop(name, None)
 
     def keeping(self, listing: Listing) -> Listing:
+        known = self.like.derivation.relations if self.like else []
+        if known and (unseen := sorted(set(listing.relations_until(0)) - set(known))):
+            raise InputError(
+                f"The training graph has no edges of the type(s) {quoted(unseen)}."
+                if listing.relation
+                else f"The edges need types, as in the training graph: {quoted(known)}."
+            )
         dropped: dict[str, Any] = {name: False for name in (COUNT, DIRECTION) if name in self.drop}
         return replace(listing, **dropped)

@@ -37,7 +37,7 @@ def build_snapshots(
     """One snapshot, or three if nodes and edges have periods. `like` is a training graph's derivation."""
     space.renumber(listing.ends)
     if like:
-        check_like(listing, like, notes)
+        check_like(listing, like, space.size, notes)
     how = like or fit_edges(listing, space.node_types[: space.present(0)], directed, space.orderings(), notes)
     is_sparse = False
 

@@ -11,10 +11,11 @@ from csa_dist.graph.derivation import Derivation
 from csa_dist.graph.edges.listing import EdgeColumn, Listing
 from csa_dist.graph.edges.orientation import Ordering, folded, is_many, is_mirrored, is_oriented
 from csa_dist.graph.edges.totals import Total, Totals
+from csa_dist.graph.row_space import PERIODS
 from csa_dist.graph.scaling import fit_scale
 from csa_dist.quoting import quoted
 
-SAMPLE = 1 << 18
+SAMPLE, FEWEST_MIRRORED = 1 << 18, 100
 WIDEST_CODE, NARROWEST_CODE, CODE_CELLS = 16, 6, 1 << 28
 MOST_WORDS, FEWEST_WORDS, SHARE_CELLS = 100, 16, 1 << 26
 """A column of categories gets fewer features on a large graph, to take about this many cells."""
@@ -40,13 +41,13 @@ def fit_edges(
         int(np.clip(CODE_CELLS // (growth * rows), NARROWEST_CODE, WIDEST_CODE)) if how.words else 0
     )
 
-    sample = chosen.copy()  # of pairs, each with all its rows
-    for start in range(0, len(sample), CHUNK):
-        sources, targets = (end[start : start + CHUNK].astype(np.uint32) for end in listing.ends)
-        sample[start : start + CHUNK] &= (sources + targets) % (rows // SAMPLE | 1) == 0
-    pieces = list(map_pieces(lambda piece: piece, listing.ends, listing.types, sample, max(num_nodes, 1)))
-
+    pieces = _sample(listing, chosen, num_nodes)
     how.oriented = _oriented(listing, pieces, columns, node_types, () if directed else orders)
+    how.one_way = [
+        name
+        for name, mirrored in _mirrored(listing, pieces, columns).items()
+        if name in how.oriented and mirrored.mean() < 0.5
+    ]
     oriented = np.array([directed or name in how.oriented for name in listing.relations])
     counts = _gathered(pieces, lambda piece: folded(piece, columns, oriented).counts.ravel())
     varying = int(np.count_nonzero(counts > counts[counts > 0].min(initial=rows))) // 2
@@ -60,23 +61,48 @@ def fit_edges(
     for name, parts in totals.items():
         if scale := fit_scale(np.concatenate([part.values for part in parts]), parts[0].nature):
             how.edge_scales[name] = scale
+    how.relations = listing.relations_until(0) if how.reads_edges else []
     return how
 
 
-def check_like(listing: Listing, how: Derivation, notes: list[str]) -> None:
-    """Refuse a newer graph that lacks a column which training read."""
+def check_like(listing: Listing, how: Derivation, num_nodes: int, notes: list[str]) -> None:
+    """Refuse a newer graph that lacks a column which training read, or has lost its direction."""
     widths = {column.name: _width(column) for column in listing.all_columns}
     for name, width in how.widths.items():
         if widths.get(name) != width:
             raise InputError(f"The edges need {name!r} with {width} value(s) each, as in the training graph.")
     if unread := [column.name for column in listing.columns if column.name not in how.widths]:
         notes.append(f"Left out the edges' {quoted(unread)}, which training did not use.")
+    if how.one_way and (chosen := listing.until(PERIODS - 1)).any():
+        columns = [column for column in listing.all_columns if column.name in how.widths]
+        for name, mirrored in _mirrored(listing, _sample(listing, chosen, num_nodes), columns).items():
+            if name in how.one_way and len(mirrored) >= FEWEST_MIRRORED and mirrored.all():
+                raise InputError(
+                    f"The edges{f' {name!r}' * bool(name)} are all listed both ways, and in training their "
+                    "direction told the ends apart. List them as in training."
+                )
 
 
 def ends_of_time(listing: Listing, chosen: np.ndarray) -> dict[str, float]:
     """What ages are counted back from: the latest time, but for a few that may be mistyped."""
     times = (column for column in listing.columns if column.kind == "time")
     return {column.name: _quantiles(column.among(chosen))[1] for column in times}
+
+
+def _sample(listing: Listing, chosen: np.ndarray, num_nodes: int) -> list[Piece]:
+    """Of pairs, each with all its rows."""
+    sample, step = chosen.copy(), int(np.count_nonzero(chosen)) // SAMPLE | 1
+    for start in range(0, len(sample), CHUNK):
+        sources, targets = (end[start : start + CHUNK].astype(np.uint32) for end in listing.ends)
+        sample[start : start + CHUNK] &= (sources + targets) % step == 0
+    return list(map_pieces(lambda piece: piece, listing.ends, listing.types, sample, max(num_nodes, 1)))
+
+
+def _mirrored(listing: Listing, pieces: list[Piece], columns: list[EdgeColumn]) -> dict[str, np.ndarray]:
+    """For each relation by name, which of its edges have the same rows both ways."""
+    types = _gathered(pieces, lambda piece: piece.types)
+    mirrored = _gathered(pieces, lambda piece: is_mirrored(piece, columns))
+    return dict(sorted((listing.relations[kind], mirrored[types == kind]) for kind in np.unique(types)))
 
 
 def _fit_column(column: EdgeColumn, chosen: np.ndarray, most_words: int, how: Derivation) -> bool:

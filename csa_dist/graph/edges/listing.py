@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -59,6 +60,13 @@ class Listing:
     @property
     def relations(self) -> Sequence[str]:
         return self.relation.words if self.relation else [""]
+
+    def relations_until(self, period: int) -> list[str]:
+        """Those that have rows in a snapshot."""
+        has_rows = np.zeros(len(self.relations), bool)
+        chosen = self.until(period)
+        has_rows[slice(int(chosen.any())) if self.types is None else self.types[chosen]] = True
+        return sorted(compress(self.relations, has_rows))
 
     @property
     def all_columns(self) -> list[EdgeColumn]:

@@ -19,7 +19,7 @@ def read_data(source: Any, request: Request) -> Graph:
     """A graph to predict on may have no labels."""
     graph, more = _the_graph(source)
     if hasattr(type(graph), "node_types"):
-        return read_hetero(graph, request)
+        return read_hetero(graph, more, request)
     given = graph.to_dict() if hasattr(graph, "to_dict") else graph if isinstance(graph, Mapping) else {}
     attributes = {
         name: each for name, each in {**given, **more}.items() if isinstance(name, str) and each is not None

@@ -27,7 +27,9 @@ from csa_dist.quoting import quoted
 Relation = tuple[str, str, str]
 
 
-def read_hetero(graph: Any, request: Request) -> Graph:
+def read_hetero(graph: Any, more: dict[str, Any], request: Request) -> Graph:
+    """`more` is what a data set holds beside it."""
+    whole = graph.stores[0].to_dict() | more
     nodes = {kind: graph[kind].to_dict() for kind in sorted(graph.node_types)}
     edges = {relation: graph[relation].to_dict() for relation in sorted(graph.edge_types)}
     for kind in sorted({kind for relation in edges for kind in relation[::2]} - set(nodes)):
@@ -36,7 +38,7 @@ def read_hetero(graph: Any, request: Request) -> Graph:
         )
     if not edges:
         raise InputError("This HeteroData has no edges.")
-    request.remove_dropped(*nodes.values(), *edges.values())
+    request.remove_dropped(whole, *nodes.values(), *edges.values())
     like, notes = request.like, list[str]()
     labelled = [kind for kind, store in nodes.items() if store.keys() & {"y", *LABEL_NAMES}]
     if like and len(nodes) > 1:
@@ -54,6 +56,7 @@ def read_hetero(graph: Any, request: Request) -> Graph:
         if not (size := store.pop("num_nodes", None) or rows_of(features) or rows_of(store.get("y"))):
             raise InputError(f"The nodes {kind!r} have no x. Set data[{kind!r}].num_nodes.")
         if not types:
+            store |= {f"data.{name}" if name in store else name: each for name, each in whole.items()}
             labels = checked_labels(take(store, "y", *LABEL_NAMES), size, store, like)
             splits = take_splits(store, size)
         notes += left_over(store, size, -1, is_ogb=False)
@@ -92,7 +95,8 @@ def _listing(
     for relation in sorted(edges, key=lambda relation: relation[1].startswith("rev_")):
         store = edges[relation]
         pairs, weights, _ = take_edges(store, relation, is_square=False)
-        given = {"edge_weight": weights, **{key: take(store, key) for key in ("edge_attr", "edge_type")}}
+        attributes = take(store, "edge_attr", "edge_feat")
+        given = {"edge_weight": weights, "edge_attr": attributes, "edge_type": take(store, "edge_type")}
         given = {key: as_array(values) for key, values in given.items() if values is not None}
         name = relation[1] if sum(other[1] == relation[1] for other in edges) == 1 else "-".join(relation)
         own = [
@@ -123,8 +127,6 @@ def _listing(
         start += len(own[0])
     if len(names) > MAX_TYPES:
         raise InputError(f"There are {len(names):,} types of edge, and the limit is {MAX_TYPES}.")
-    if request.like and (unseen := set(names) - set(request.like.edge_types or names)):
-        raise InputError(f"The training graph has no edges of the type(s) {quoted(sorted(unseen))}.")
     numbers = np.repeat(np.arange(len(names), dtype=np.uint8), [len(pair[0]) for pair in ends])
     return Listing(np.hstack(ends), columns, EdgeColumn(RELATION, "category", numbers[:, None], names))
 

@@ -7,7 +7,7 @@ import torch
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import KarateClub
-from torch_geometric.transforms import ToSparseTensor
+from torch_geometric.transforms import ToSparseTensor, ToUndirected
 from torch_geometric.utils import to_scipy_sparse_matrix
 
 import csa_dist
@@ -172,3 +172,34 @@ def test_a_changed_object_is_prepared_anew():
 def test_refuses(source, message):
     with pytest.raises(InputError, match=message):
         ensure_prepared(source)
+
+
+def payments(**changes):
+    random = torch.Generator().manual_seed(0)
+    edges, amounts = torch.randint(100, (2, 300), generator=random), torch.rand(300, generator=random)
+    fields = {"x": torch.eye(100), "y": torch.arange(100) % 2, "edge_index": edges, "edge_attr": amounts}
+    return Data(**fields | changes)
+
+
+TYPES = torch.arange(300) % 2
+
+
+@pytest.mark.parametrize(
+    ("trained", "newer", "message"),
+    [
+        (payments(), ToUndirected()(payments()), "listed both ways"),
+        (payments(), payments(edge_type=TYPES), "no edges of the type"),
+        (payments(edge_type=2 * TYPES), payments(edge_type=TYPES), r"type\(s\) '1'"),
+        (payments(edge_type=0 * TYPES), payments(), "edges need types"),
+    ],
+)
+def test_edges_that_would_mean_something_else_to_the_model_are_refused(trained, newer, message):
+    request = Request(like=load_source(trained).info)
+    assert load_source(trained, None, request).info.fingerprint == request.like.fingerprint
+    with pytest.raises(InputError, match=message):
+        load_source(newer, None, request)
+
+
+def test_ages_may_be_classes_or_amounts():
+    with pytest.raises(InputError, match="--task"):
+        load_source(payments(y=18 + torch.arange(100) % 60))
