@@ -99,7 +99,8 @@ class CSA(nn.Module):
         """
         calls = [Call.of(self._views[index], tap.take(self._call)) for index, tap in self._taps.items()]
         device = next(self.parameters(), torch.empty(0)).device
-        labels, seeds = as_tensor("labels", labels, device), as_tensor("seeds", seeds, device)
+        labels = as_tensor("labels", labels, device, keep_shape=self.classes == 1)
+        seeds = as_tensor("seeds", seeds, device)
         ids = places("edge_ids", edge_ids, device), places("node_ids", node_ids, device)
         rows = seed_rows(seeds, len(labels))
         for call in calls:

@@ -10,13 +10,13 @@ from csa_dist.errors import InputError
 from csa_dist.tasks.classification import UNLABELLED_MARKS
 
 
-def as_tensor(name: str, given: Any, device: torch.device) -> Tensor:
-    """A tensor, NumPy array or list as a tensor. A single column counts as a vector."""
+def as_tensor(name: str, given: Any, device: torch.device, keep_shape: bool = False) -> Tensor:
+    """A tensor, NumPy array or list as a tensor. A single column usually counts as a vector."""
     try:
         values = given if isinstance(given, Tensor) else torch.from_numpy(np.array(given))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a tensor, a NumPy array or a list of numbers.") from error
-    return (values.squeeze(1) if values.dim() == 2 else values).to(device)
+    return (values.squeeze(1) if values.dim() == 2 and not keep_shape else values).to(device)
 
 
 def places(name: str, given: Any, device: torch.device) -> Tensor | None:

@@ -85,3 +85,10 @@ def test_history_takes_numpy_ids_and_a_mask_of_the_kept_edges():
         csa.loss(Y, MASK, edge_ids, node_ids)
         tables.append(csa.memories["0"].tables)
     assert_close(*tables, equal_nan=True)
+
+
+def test_a_criterion_gets_one_outputs_labels_as_a_column():
+    conv, amounts = GATConv(5, 4), X[:, :1]
+    csa = CSA(conv, 1, "probe_only", weight=1, criterion=F.mse_loss)
+    outputs = csa.supervision.probes["0"](conv(X, EDGES))
+    assert_close(csa.loss(amounts, MASK), (outputs - amounts)[MASK].square().mean())
