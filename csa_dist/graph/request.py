@@ -28,7 +28,7 @@ class Request:
                 store.pop(name, None)
 
     def keeping(self, listing: Listing) -> Listing:
-        known = self.like.derivation.relations if self.like else []
+        known = self.like.derivation.relations or self.like.edge_types if self.like else []
         if known and (unseen := sorted(set(listing.relations_until(0)) - set(known))):
             raise InputError(
                 f"The training graph has no edges of the type(s) {quoted(unseen)}."

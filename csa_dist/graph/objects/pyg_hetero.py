@@ -30,6 +30,7 @@ Relation = tuple[str, str, str]
 def read_hetero(graph: Any, more: dict[str, Any], request: Request) -> Graph:
     """`more` is what a data set holds beside it."""
     whole = graph.stores[0].to_dict() | more
+    whole.pop("num_nodes", None)
     nodes = {kind: graph[kind].to_dict() for kind in sorted(graph.node_types)}
     edges = {relation: graph[relation].to_dict() for relation in sorted(graph.edge_types)}
     for kind in sorted({kind for relation in edges for kind in relation[::2]} - set(nodes)):
@@ -56,7 +57,9 @@ def read_hetero(graph: Any, more: dict[str, Any], request: Request) -> Graph:
         if not (size := store.pop("num_nodes", None) or rows_of(features) or rows_of(store.get("y"))):
             raise InputError(f"The nodes {kind!r} have no x. Set data[{kind!r}].num_nodes.")
         if not types:
-            store |= {f"data.{name}" if name in store else name: each for name, each in whole.items()}
+            if twice := sorted(store.keys() & whole.keys()):
+                raise InputError(f"The graph and its nodes {kind!r} both have {quoted(twice)}. Keep one.")
+            store |= whole
             labels = checked_labels(take(store, "y", *LABEL_NAMES), size, store, like)
             splits = take_splits(store, size)
         notes += left_over(store, size, -1, is_ogb=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from csa_dist.errors import InputError
 from csa_dist.graph.classes import classes_in_no_split
-from csa_dist.graph.feature_table import Matrix, dense
+from csa_dist.graph.feature_table import Matrix
 from csa_dist.graph.leaks import refuse_copies
 from csa_dist.graph.tables.cells import Style, is_text
 from csa_dist.graph.tables.description import NodeTable
@@ -107,7 +107,7 @@ class NodeSource:
         """Words that only one class has, such as the reason for a ban. Numbers have a feature for this."""
         if columns and self.labels is not None and self.table.label:
             names = [column.encoder.column for column in columns]
-            filled = np.stack([dense(abs(column.features).sum(1)).ravel() > 0 for column in columns], 1)
+            filled = np.stack([np.ravel(column.features.sum(1)) > 0 for column in columns], 1)
             used = task_class(self.table.label.task).known(self.labels)
             used &= True if self.splits is None else self.splits.any(0)
             refuse_copies(filled.astype(np.float32), self.labels, np.flatnonzero(used), names)

@@ -238,7 +238,7 @@ def _refuse_label_on_edges(label: Target, source: EdgeSource) -> None:
         is_alike = field.kind == "number" or (places_among(words, label.classes) >= 0).all()
         if match_column(field.column, label.columns) and is_alike and not is_told:
             raise InputError(
-                f"{source.name} has the label's column {field.column!r} too, which would give the label away. "
+                f"{source.name} has the label's column {field.column!r} too, which gives the label away. "
                 f"Add --drop {field.column!r} or, if it is known before the label is, rename it."
             )
 

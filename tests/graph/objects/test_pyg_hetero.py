@@ -60,5 +60,5 @@ def test_a_split_on_the_whole_object_is_the_labelled_types():
     (data := shop()).train_idx, data.test_idx = torch.arange(100), torch.arange(100, 120)
     assert load_source(data).info.split_sizes == [(80, 20, 20)]
     data["user"].train_idx = torch.arange(50)
-    with pytest.raises(InputError, match="name different nodes"):
+    with pytest.raises(InputError, match="both have 'train_idx'"):
         load_source(data)
