@@ -93,8 +93,12 @@ def read_plan(source: Any, options: TableOptions) -> Plan:
     try:
         keys = _known_keys(keys, ("nodes", "edges", *GRAPH_KEYS), "the top level")
         nodes, edges = (_sections(keys.pop(part, None), part) for part in ("nodes", "edges"))
+        top = _options(keys, GRAPH_KEYS, "the top level", folder)
+        both: Any = {
+            key: (*getattr(top, key), *getattr(options, key)) for key in (*COLUMN_LISTS, "unlabelled")
+        }
         plan = Plan(
-            replace(_options(keys, GRAPH_KEYS, "the top level", folder), **options.given()),
+            replace(top, **options.given() | both),
             {n: _options(own, ("table", *NODE_KEYS), f"nodes.{n}", folder) for n, own in nodes.items()},
             {
                 n: _options(own, ("table", "from_", "to", *EDGE_KEYS), f"edges.{n}", folder)

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import csa_dist
@@ -130,3 +131,11 @@ def test_options_from_python_are_read_as_a_files_are(read):
         assert graph.info.fingerprint == meant.info.fingerprint
     with pytest.raises(InputError, match="`seed` is a whole number"):
         read(nodes, seed=0.5)
+
+
+def test_columns_to_drop_add_to_those_of_the_description(tmp_path):
+    nodes = pa.table({"id": [0, 1, 2], "u": [1, 2, 7], "v": [2, 1, 7], "w": [3, 5, 7], "y": [0, 1, 0]})
+    edges = pa.table({"src": [0], "dst": [1]})
+    description = {"nodes": {"n": {"table": nodes, "label": "y"}}, "edges": {"e": {"table": edges}}}
+    graph = open_graph(csa_dist.prepare(description | {"drop": "u"}, drop="v", out=tmp_path, quiet=True))
+    assert graph.info.num_features == 1
