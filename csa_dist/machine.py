@@ -21,13 +21,13 @@ def usable_cores() -> int:
     return int(min(limits + [math.ceil(quota / period) for quota, period in quotas]))
 
 
-def usable_memory() -> int:
-    """How many more bytes this process can take."""
-    used, headrooms = psutil.Process().memory_info(), [psutil.virtual_memory().available]
+def usable_memory(sharing: int = 1) -> int:
+    """How many more bytes this process can take, if so many like it take as much."""
+    used, headrooms = psutil.Process().memory_info(), [psutil.virtual_memory().available // sharing]
     if (limit := resource.getrlimit(resource.RLIMIT_DATA)[0]) > 0:
         headrooms.append(limit - used.data)
     for (limit,) in [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]:
-        headrooms.append(limit - (used.rss - used.shared))
+        headrooms.append(limit // sharing - (used.rss - used.shared))
     return int(min(headrooms))
 
 

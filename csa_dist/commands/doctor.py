@@ -19,7 +19,8 @@ import torch
 from csa_dist.commands.train import train
 from csa_dist.config import load_config
 from csa_dist.devices.local import UnusableGpu, checked_device, this_machine
-from csa_dist.devices.placement import GIB, Placement
+from csa_dist.devices.memory import GIB
+from csa_dist.devices.placement import Placement
 from csa_dist.devices.precision import computing_in
 from csa_dist.machine import usable_cores, usable_memory
 from csa_dist.models import MODELS

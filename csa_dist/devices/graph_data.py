@@ -99,7 +99,9 @@ class GraphData:
         if name not in self.placement.on_host:
             return self.place(array)
         source = _shared(array)
-        return pinned_empty(source.shape, source.dtype, self.device).copy_(source)
+        return pinned_empty(source.shape, source.dtype, self.device, self.placement.workers_here).copy_(
+            source
+        )
 
 
 def _shared(array: np.ndarray) -> Tensor:

@@ -1,7 +1,10 @@
 """The workers that train one model together."""
 
-from dataclasses import dataclass, field
+import os
+import platform
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -20,11 +23,17 @@ class Group:
     rank: int = 0
     size: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    workers_here: int = 1  # on this worker's machine
+    first_here: int = 0  # the lowest of their ranks
 
     @classmethod
     def joined(cls, device: torch.device) -> "Group":
         """The process group that this process is already a member of."""
-        return cls(dist.get_rank(), dist.get_world_size(), device)
+        group = cls(dist.get_rank(), dist.get_world_size(), device)
+        # Containers that share a host's name still cannot see each other's processes.
+        machines = group.gathered((platform.node(), Path("/proc/self/ns/pid").readlink(), os.getuid()))
+        own = machines[group.rank]
+        return replace(group, workers_here=machines.count(own), first_here=machines.index(own))
 
     @property
     def leads(self) -> bool:
@@ -42,12 +51,16 @@ class Group:
     def any(self, flag: bool) -> bool:
         return flag if self.size == 1 else bool(self.sum_(torch.tensor([float(flag)], device=self.device)))
 
-    def first(self, value: Value | None) -> Value | None:
-        """The value of the lowest rank that has one."""
+    def gathered(self, value: Value) -> list[Value]:
+        """Every worker's value, by rank."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
-        return next(filter(None, values), None)
+        return values
+
+    def first(self, value: Value | None) -> Value | None:
+        """The value of the lowest rank that has one."""
+        return next(filter(None, self.gathered(value)), None)
 
     def wait_for_all(self) -> None:
         """A barrier for the slow start of a run on GPUs, for which the usual time limit is too short."""
@@ -56,6 +69,11 @@ class Group:
             options.timeout = START_TIME
             dist.group.WORLD.allreduce([torch.zeros(1)], options).wait()  # type: ignore[union-attr]
 
+    def shares(self, count: int) -> list[slice]:
+        """Each worker's part of `count` like things."""
+        return [
+            slice(count * rank // self.size, count * (rank + 1) // self.size) for rank in range(self.size)
+        ]
+
     def share(self, count: int) -> slice:
-        """This worker's part of `count` like things."""
-        return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+        return self.shares(count)[self.rank]

@@ -9,20 +9,21 @@ import math
 import torch
 from torch import Tensor
 
-from csa_dist.devices.placement import GIB
+from csa_dist.devices.memory import GIB
 from csa_dist.errors import RunError
 from csa_dist.machine import usable_memory
 
 
-def pinned_empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+def pinned_empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, workers: int) -> Tensor:
+    """Each of the machine's `workers` asks for as much at the same time."""
     size = int(math.prod(shape)) * dtype.itemsize
     if device.type != "cuda" or not size:
         return torch.empty(shape, dtype=dtype, device=device)
-    needed, available = 1 << (size - 1).bit_length(), usable_memory()  # torch rounds up
+    needed, available = 1 << (size - 1).bit_length(), usable_memory(workers)  # torch rounds up
     if needed > available:
         raise RunError(
             f"An array of {size / GIB:.1f} GiB does not fit on the GPU. It needs {needed / GIB:.1f} GiB "
-            f"of pinned host memory for each worker, and {available / GIB:.1f} GiB is free. "
+            f"of pinned host memory for each worker, and {available / GIB:.1f} GiB is free for each. "
             "Lower cluster.workers, or set cluster.device=cpu."
         )
     mapped = _Mapped(torch.empty(size, dtype=torch.uint8, pin_memory=True))

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from csa_dist import ops
 from csa_dist.config import Config
-from csa_dist.csa.schemes import needs_history, scheme_named
+from csa_dist.devices.group import Group
+from csa_dist.devices.memory import GIB, Needs
 from csa_dist.graph import Graph, Part
-from csa_dist.models import AttentionLayer, AttentionModel
+from csa_dist.models import AttentionModel
 from csa_dist.models.norms import BatchNorm
 from csa_dist.sampling import fanouts_by_hop
 
-GIB = 1 << 30
 RESERVE = 2 * GIB
 """For the libraries' workspaces and the chunks of exact inference."""
+SAFETY = 2
+"""A GPU's step is given this many times its estimate, for casts and a CUDA graph's pool of its own."""
 STEPS_AHEAD = 32
 MOST_DENSE_BYTES = GIB // 4
 ALWAYS_PADDED_SLOTS = 4_000_000
@@ -32,6 +33,7 @@ class Placement:
     captured: bool = False
     steps_ahead: int = 1  # how many steps are queued before their figures are read; the same on all workers
     on_host: frozenset[str] = frozenset()  # of "graph", "features" and "history"
+    workers_here: int = 1  # that share the host's memory
     summary: str = field(default="", compare=False)
 
 
@@ -42,10 +44,10 @@ def is_made_dense(graph: Graph, model: AttentionModel) -> bool:
 
 
 def choose_placement(
-    config: Config, graph: Graph, model: AttentionModel, workers: int, free: int, has_bf16: bool = True
+    config: Config, graph: Graph, model: AttentionModel, group: Group, free: int, has_bf16: bool = True
 ) -> Placement:
     """Keep room for a step. Then each of graph, features and history goes on the GPU if it still fits."""
-    train_nodes = graph.nodes_in(Part.TRAIN, config.data.split)
+    workers, train_nodes = group.size, graph.nodes_in(Part.TRAIN, config.data.split)
     seeds = math.ceil(min(config.train.batch_size or len(train_nodes), len(train_nodes)) / workers)
     fanouts = fanouts_by_hop(config.sampling.fanout, config.model.layers)
     hops = [fanout + 1 for fanout in fanouts if fanout]
@@ -53,9 +55,11 @@ def choose_placement(
         bool(hops)
         and (isinstance(graph.table, np.ndarray) or is_made_dense(graph, model))
         and seeds * math.prod(hops) <= max(ALWAYS_PADDED_SLOTS, graph.num_edges)
-        and step_bytes(model, graph, seeds, fanouts, padded=True) <= free - RESERVE
+        and taken_by(Needs.of(config, graph, model, workers, padded=True)) <= free - RESERVE
     )
-    room = free - RESERVE - step_bytes(model, graph, seeds, fanouts, fixed)
+    needs = Needs.of(config, graph, model, workers, fixed)
+    needs._replace(history=0, scores=0).check(config, free, "on the GPU")
+    room = free - RESERVE - taken_by(needs)
     if config.cluster.gpu_memory_gib is not None:
         room = min(room, int(config.cluster.gpu_memory_gib * GIB))
     sizes = {
@@ -63,11 +67,8 @@ def choose_placement(
         "features": (4 * math.prod(graph.table.shape) if is_made_dense(graph, model) else graph.table.nbytes)
         + 4 * graph.num_nodes * (model.shape.summariser.width if model.shape.summariser else 0),
     }
-    if config.csa.weights and needs_history(scheme_named(config.csa.scheme)):
-        slots = int(np.diff(graph.offsets)[train_nodes].sum()) + model.self_loops * len(train_nodes)
-        sizes["history"] = (
-            2 * slots * sum(model.layers[index].heads for index in config.csa.weights) // workers
-        )
+    if needs.history:
+        sizes["history"] = needs.history
     on_host, places = set(), []
     for name, size in sizes.items():
         if size <= room:
@@ -83,31 +84,11 @@ def choose_placement(
     captured = fixed and config.cluster.cuda_graphs and not spans_workers
     steps = "replayed as a CUDA graph" if captured else "launched kernel by kernel"
     summary = f"With {free / GIB:.1f} GiB free: {', '.join(places)}. Steps are in {precision}, {steps}."
-    return Placement(precision, fixed, captured, STEPS_AHEAD, frozenset(on_host), summary)
+    return Placement(precision, fixed, captured, STEPS_AHEAD, frozenset(on_host), group.workers_here, summary)
 
 
-def step_bytes(
-    model: AttentionModel, graph: Graph, seeds: int, fanouts: list[int | None], padded: bool
-) -> int:
-    """A generous estimate of one step's memory: every row in fp32, with its gradient and two temporaries."""
-    floats, destinations = 0, seeds
-    for layer, fanout in zip(reversed(model.layers), fanouts, strict=True):
-        slots = sources = destinations * (fanout + 1) if fanout else graph.num_edges + graph.num_nodes
-        if not padded:
-            slots, sources = min(slots, graph.num_edges + graph.num_nodes), min(sources, graph.num_nodes)
-        source_width = _encoded_width(layer) + (graph.table.shape[1] if layer.index == 0 else 0)
-        summed_width = min(layer.heads * layer.in_width, 4 * layer.projected_width)
-        floats += sources * source_width + destinations * (summed_width + layer.out_width)
-        floats += slots * (2 * layer.heads + 2)
-        destinations = sources
-    return 16 * floats + 32 * sum(parameter.numel() for parameter in model.parameters())
-
-
-@torch.no_grad()
-def _encoded_width(layer: AttentionLayer) -> int:
-    with ops.using_backend("reference"):
-        row = next(layer.parameters()).new_zeros(1, layer.in_width)
-        return sum(rows.numel() for rows in layer.encode(row, project_first=False).values())
+def taken_by(needs: Needs) -> int:
+    return SAFETY * needs.step + needs.weights
 
 
 def free_bytes(device: torch.device) -> int:

@@ -5,7 +5,7 @@ once, so what is stored is the narrower of the two.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
-from csa_dist.inference.outputs import new_tables
+from csa_dist.inference.outputs import Tables
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs, NodeRows, Rows
 from csa_dist.ops import Block
 from csa_dist.sampling import Sampler
@@ -54,7 +54,14 @@ class Inference:
     @torch.no_grad()
     def outputs(self) -> Tensor:
         """[targets, the task's width], on every worker."""
-        return self._run_layer(self.layers[-1], self._last_rows(), lambda x: {"": self.model.readout(x)})[""]
+        return self._run_layer(self.layers[-1], self._last_rows(), self._read_out)[""]
+
+    @torch.no_grad()
+    def outputs_by_part(self, parts: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        """The same for some parts of the targets in turn, so that a wide output is never held for all."""
+        rows = self._last_rows()
+        for nodes in parts:
+            yield self._run_layer(self.layers[-1], rows, self._read_out, nodes.astype(np.int32))[""]
 
     @torch.no_grad()
     def last_inputs(self, nodes: np.ndarray) -> Iterator[Inputs]:
@@ -72,6 +79,9 @@ class Inference:
     def inputs(self, layer: AttentionLayer, rows: Rows, nodes: np.ndarray) -> Iterator[Inputs]:
         """What a layer reads of its `rows` for some of the targets, in their order and in chunks."""
         return (Inputs.of(block, rows, layer.widths.narrows) for block in self._blocks(layer, nodes))
+
+    def _read_out(self, x: Tensor) -> Rows:
+        return {"": self.model.readout(x)}
 
     def _last_rows(self) -> Rows:
         return deque(self.rows(), maxlen=1)[0]
@@ -97,13 +107,20 @@ class Inference:
             self._kept_rows[start] = rows
         return rows
 
-    def _run_layer(self, layer: AttentionLayer, rows: Rows, encode: Callable[[Tensor], Rows]) -> Rows:
-        nodes = self._needed[layer.index + 1]
+    def _run_layer(
+        self,
+        layer: AttentionLayer,
+        rows: Rows,
+        encode: Callable[[Tensor], Rows],
+        some: np.ndarray | None = None,
+    ) -> Rows:
+        nodes = self._needed[layer.index + 1] if some is None else some
+        kept = self._kept if some is None else {}
         shares = self._shares(self._bytes_each(layer, nodes))
         own = shares[self.group.rank]
-        blocks = self._kept.get(layer.index) or self._blocks(layer, nodes[own[0] : own[-1]])
+        blocks = kept.get(layer.index) or self._blocks(layer, nodes[own[0] : own[-1]])
         if self.data.graph.num_edges <= KEPT_SLOTS:
-            blocks = self._kept[layer.index] = list(blocks)
+            blocks = kept[layer.index] = list(blocks)
         chunks = (self.model.advance(layer, Inputs.of(block, rows, layer.widths.narrows)) for block in blocks)
         return self._collect(chunks, encode, shares)
 
@@ -117,15 +134,13 @@ class Inference:
         first = next(encoded, None)
         shapes = self.group.first({name: tuple(rows.shape[1:]) for name, rows in (first or {}).items()})
         assert shapes is not None
-        tables = new_tables(shares[-1][-1], shapes, self.group)
+        tables = Tables(shares[-1][-1], shapes, self.group)
         row = shares[self.group.rank][0]
         for chunk in chain([first] if first else [], encoded):
             for name, rows in chunk.items():
                 tables[name][row : row + len(rows)] = rows
             row += len(rows)
-        for table in tables.values():
-            for owner, cuts in enumerate(shares):
-                self.group.broadcast_(table[cuts[0] : cuts[-1]], owner)
+        tables.exchange([slice(cuts[0], cuts[-1]) for cuts in shares])
         return tables
 
     def _blocks(self, layer: AttentionLayer, nodes: np.ndarray) -> Iterator[Block]:
@@ -165,7 +180,7 @@ class Inference:
         """Roughly what computing each node takes: its slots' ids, scores and weights, and its own sums."""
         summed_width = layer.projected_width if layer.widths.narrows else layer.heads * layer.in_width
         return self._degrees(nodes) * (12 + 8 * layer.heads + 8 * self.model.shape.edge_features) + 4 * (
-            summed_width + 2 * layer.out_width
+            summed_width + 2 * layer.out_width + self.model.shape.classes * (layer is self.layers[-1])
         )
 
     def _cuts(self, costs: np.ndarray, parts: int | None = None) -> np.ndarray:

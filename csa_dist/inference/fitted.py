@@ -11,6 +11,8 @@ from csa_dist.devices.graph_data import GraphData
 from csa_dist.graph.derived.summaries import Summariser
 from csa_dist.tasks import Task
 
+CHUNK_CELLS = 1 << 22
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -23,6 +25,11 @@ class Fitted:
             self.blend(outputs, data.summaries_of(nodes) if self.blend.trees else None)
         )
 
+    def for_scores(self, outputs: Tensor, data: GraphData, nodes: np.ndarray, metric: str) -> np.ndarray:
+        """`estimates`, condensed a chunk at a time."""
+        chunks = (self.estimates(outputs[rows], data, nodes[rows]) for rows in chunks_of(outputs))
+        return np.concatenate([self.task.condensed(chunk, metric) for chunk in chunks])
+
     def to_json(self) -> str:
         return json.dumps({name: part and part.model_dump(mode="json") for name, part in vars(self).items()})
 
@@ -31,3 +38,8 @@ class Fitted:
         parts = json.loads(text)
         summariser = parts["summariser"] and Summariser(**parts["summariser"])
         return cls(kind(**parts["task"]), summariser, Blend(**parts["blend"]))
+
+
+def chunks_of(outputs: Tensor) -> list[slice]:
+    step = -(-CHUNK_CELLS // outputs.shape[1])
+    return [slice(start, start + step) for start in range(0, len(outputs), step)]

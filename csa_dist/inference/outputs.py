@@ -1,11 +1,13 @@
 """Room for a layer's output over the whole graph: in memory where it fits, in a temporary file where not.
 
-A GPU's tables overflow into pinned host memory.
+A machine's workers share a large table. A GPU's tables are its own, and overflow into pinned host memory.
 """
 
 import math
 import os
 import tempfile
+from contextlib import nullcontext
+from typing import IO
 
 import numpy as np
 import torch
@@ -14,32 +16,62 @@ from torch import Tensor
 from csa_dist.devices.group import Group
 from csa_dist.devices.pinned import pinned_empty
 from csa_dist.devices.placement import RESERVE, free_bytes
+from csa_dist.graph.cache import explaining_full_disk
 from csa_dist.machine import usable_memory
 from csa_dist.storage import cache_home
 
 ALWAYS_IN_MEMORY = 64 << 20
 
 
-def new_tables(rows: int, shapes: dict[str, tuple[int, ...]], group: Group) -> dict[str, Tensor]:
-    """Uninitialised fp32 rows of each of these shapes, on the worker's device."""
-    like = torch.empty(0, device=group.device)
-    size = 4 * int(rows) * sum(map(math.prod, shapes.values()))
-    if size <= ALWAYS_IN_MEMORY:
-        return {name: like.new_empty(rows, *shape) for name, shape in shapes.items()}
-    # Judged together, since memory counts as used only once it is written. The next layer's tables are alive
-    # beside these, and the other workers may share this machine.
-    in_memory = size <= usable_memory() // (2 * group.size)
-    return {name: _large_table((rows, *shape), like, in_memory) for name, shape in shapes.items()}
+class Tables(dict[str, Tensor]):
+    """Uninitialised fp32 rows of some shapes, on the worker's device. All workers make them together."""
+
+    def __init__(self, rows: int, shapes: dict[str, tuple[int, ...]], group: Group) -> None:
+        size = 4 * int(rows) * sum(map(math.prod, shapes.values()))
+        is_large, self._group = size > ALWAYS_IN_MEMORY, group
+        self._is_one_copy = is_large and group.device.type == "cpu" and group.workers_here == group.size
+        # Judged together, since memory counts as used only once it is written. The next layer's tables are
+        # alive beside these.
+        in_memory = is_large and size <= usable_memory() // 3
+        for name, shape in shapes.items():
+            self[name] = (
+                _large_table((rows, *shape), group, in_memory)
+                if is_large
+                else torch.empty(rows, *shape, device=group.device)
+            )
+
+    def exchange(self, shares: list[slice]) -> None:
+        """Once each worker has written its share of the rows, give it the others'."""
+        if self._is_one_copy:
+            self._group.any(False)  # it only has to wait for them
+            return
+        for table in self.values():
+            for owner, share in enumerate(shares):
+                self._group.broadcast_(table[share], owner)
 
 
-def _large_table(shape: tuple[int, ...], like: Tensor, in_memory: bool) -> Tensor:
-    size = math.prod(shape) * like.element_size()
-    if like.is_cuda:
-        fits = size <= free_bytes(like.device) - RESERVE
-        return like.new_empty(shape) if fits else pinned_empty(shape, like.dtype, like.device)
-    if in_memory:
+def _large_table(shape: tuple[int, ...], group: Group, in_memory: bool) -> Tensor:
+    size = 4 * math.prod(shape)
+    if group.device.type == "cuda":
+        if size <= free_bytes(group.device) - RESERVE:
+            return torch.empty(shape, device=group.device)
+        return pinned_empty(shape, torch.float32, group.device, group.workers_here)
+    if group.size == 1 and in_memory:
         return torch.from_numpy(np.empty(shape, np.float32))  # NumPy asks for huge pages
-    cache_home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=cache_home()) as file:
-        os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error here, not a SIGBUS later
-        return torch.from_numpy(np.memmap(file, np.float32, "r+", shape=shape))
+    # The file has no name, so nothing is left of it however the run ends. The others open it through /proc.
+    with _nameless_file(size, in_memory) if group.rank == group.first_here else nullcontext() as file:
+        path = group.gathered(file and f"/proc/{os.getpid()}/fd/{file.fileno()}")[group.first_here]
+        table = np.memmap(file or str(path), np.float32, "r+", shape=shape)
+        group.any(False)  # it stays open until all have it
+    return torch.from_numpy(table)
+
+
+def _nameless_file(size: int, in_memory: bool) -> IO[bytes]:
+    if in_memory:  # not in /dev/shm, which containers keep small
+        file: IO[bytes] = os.fdopen(os.memfd_create("csa-dist"), "r+b")
+    else:
+        cache_home().mkdir(parents=True, exist_ok=True)
+        file = tempfile.TemporaryFile(dir=cache_home())  # noqa: SIM115
+    with explaining_full_disk(cache_home()):
+        os.posix_fallocate(file.fileno(), 0, size)  # no room is an error here, not a SIGBUS later
+    return file

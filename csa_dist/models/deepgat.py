@@ -88,5 +88,9 @@ class DeepGat(AttentionModel):
     def embed(self, rows: NodeRows, draws: Draws | None) -> Tensor:
         return self.encoder(rows, draws)
 
+    def floats_to_embed(self, is_dense: bool) -> int:
+        features = self.shape.features * (is_dense and self.encoder.features is not None)
+        return 2 * (features + len(self.encoder.places) + len(self.encoder.bias))
+
     def readout(self, x: Tensor) -> Tensor:
         return self.head(x)

@@ -84,7 +84,7 @@ class AttentionLayer(nn.Module, ABC):
         return Inputs.of(block, self.encode(x, project_first), project_first, cohort)
 
     def projects_first(self, block: Block, x: Tensor) -> bool:
-        return self.widths.project_first(block, x)
+        return self.widths.project_first(block, ops.linear_cost(x))
 
 
 def dropout(rate: float, draws: Draws | None, purpose: Purpose, layer: int, ids: Tensor) -> Dropout | None:

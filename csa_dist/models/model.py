@@ -70,6 +70,10 @@ class AttentionModel(nn.Module):
         is_plain = type(self).embed is AttentionModel.embed and isinstance(self.stack[0], AttentionLayer)
         return is_plain and not (training and self.config.input_dropout)
 
+    def floats_to_embed(self, is_dense: bool) -> int:
+        """What a step holds for each node that it embeds. Memory is planned by it."""
+        return 0 if is_dense and self.reads_in_place(training=True) else self.shape.features
+
     def _row_wise(self, x: Tensor, start: int) -> Tensor:
         for module in takewhile(lambda each: not isinstance(each, AttentionLayer), list(self.stack)[start:]):
             x = module(x)

@@ -19,6 +19,14 @@ EDGE_COST = 8
 """A multiply-add along an edge costs about as much as this many in a matrix product."""
 
 
+class Sizes(NamedTuple):
+    """Those of a block."""
+
+    num_sources: int
+    num_destinations: int
+    num_slots: int
+
+
 @dataclass(frozen=True)
 class Widths:
     """A layer's sizes, from which the order is chosen."""
@@ -32,9 +40,10 @@ class Widths:
         """Whether exact inference, which encodes each node once, should project first."""
         return self.projected < self.given
 
-    def project_first(self, block: Block, x: Tensor) -> bool:
+    def project_first(self, block: Block | Sizes, cost: float = 1.0) -> bool:
+        """`cost` is that of a product with the input, which is less where that is sparse."""
         projection, along_edges = self.given * self.projected, EDGE_COST * block.num_slots
-        first = ops.linear_cost(x) * block.num_sources * projection + along_edges * self.projected
+        first = cost * block.num_sources * projection + along_edges * self.projected
         return first < block.num_destinations * projection + along_edges * self.heads * self.given
 
 

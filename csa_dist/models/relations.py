@@ -8,7 +8,7 @@ from torch import Tensor
 
 from csa_dist import ops
 from csa_dist.models.inputs import Inputs, Rows
-from csa_dist.models.order import Widths
+from csa_dist.models.order import Sizes, Widths
 from csa_dist.ops import EMPTY, Block
 
 
@@ -19,7 +19,7 @@ class RelationWidths(Widths):
     def narrows(self) -> bool:
         return 2 * self.projected < self.given
 
-    def project_first(self, block: Block, x: Tensor) -> bool:
+    def project_first(self, block: Block | Sizes, cost: float = 1.0) -> bool:
         return self.narrows and block.num_sources < 4 * block.num_destinations
 
 

@@ -178,6 +178,13 @@ class Task(BaseModel, ABC):
         """Whether a metric is undefined where all targets are the same."""
         return False
 
+    def condensed(self, estimates: np.ndarray, metric: str) -> np.ndarray:
+        """All that scores need of these rows, where that is less. It stands for them in what follows."""
+        return estimates
+
+    def condensed_width(self, metric: str) -> int:
+        return self.width
+
     def score(self, metric: str, estimates: np.ndarray, targets: np.ndarray) -> float | None:
         return self.metrics[metric].score(self, estimates, targets)
 

@@ -87,7 +87,7 @@ class Multiclass(Classification):
         return outputs.softmax(1).cpu().numpy()
 
     def decisions(self, estimates: np.ndarray) -> np.ndarray:
-        return estimates.argmax(1)
+        return self._likeliest(estimates)[0]
 
     def predicted_labels(self, decisions: np.ndarray, labels: "pa.Array") -> "pa.Array":
         return labels.take(decisions)
@@ -100,17 +100,31 @@ class Multiclass(Classification):
     def reported(self) -> list[str]:
         return list(DECIDING)  # ranking sorts all nodes once for each class
 
+    def condensed(self, estimates: np.ndarray, metric: str) -> np.ndarray:
+        """Unless it ranks, a score needs only the likeliest class and its probability."""
+        is_less = self.condensed_width(metric) < self.width
+        return np.stack(self._likeliest(estimates), 1, dtype=np.float32) if is_less else estimates
+
+    def condensed_width(self, metric: str) -> int:
+        return self.width if metric in RANKING else 2
+
+    def _likeliest(self, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if estimates.shape[1] < self.width:
+            return estimates[:, 0].astype(np.int64), estimates[:, 1]
+        classes = estimates.argmax(1)
+        return classes, estimates[np.arange(len(classes)), classes]
+
     def reference(self, rows: Any, targets: np.ndarray, is_linear: bool) -> Estimator:
         return reference_classifier(rows, targets, self.width, is_linear)
 
     def details(self, estimates: np.ndarray, targets: np.ndarray) -> dict[str, list[Any]]:
-        decided = self.decisions(estimates)
+        decided, (likeliest, chances) = self.decisions(estimates), self._likeliest(estimates)
         pairs, counts = np.unique(
             (targets.astype(np.int64) * self.width + decided)[decided != targets], return_counts=True
         )
         commonest = np.argsort(-counts, kind="stable")[:MOST_CONFUSIONS]
         return {
-            "calibration": calibration_bins(estimates.max(1), estimates.argmax(1) == targets),
+            "calibration": calibration_bins(chances, likeliest == targets),
             "confusions": [
                 (self.names[pair // self.width], self.names[pair % self.width], count)
                 for pair, count in zip(pairs[commonest].tolist(), counts[commonest].tolist(), strict=True)

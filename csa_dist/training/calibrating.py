@@ -33,6 +33,6 @@ def calibrated(fitted: Fitted, trees: Blend | None, outputs: Tensor, data: Graph
     blends = [Blend().fitted(task, outputs, None, targets) if task.is_calibrated else Blend()]
     if trees and trees.trees:
         blends.insert(0, trees.fitted(task, outputs, data.summaries_of(nodes), targets))
-    estimates = [replace(fitted, blend=blend).estimates(outputs, data, nodes) for blend in blends]
+    estimates = [replace(fitted, blend=blend).for_scores(outputs, data, nodes, metric) for blend in blends]
     best = int(np.argmax([sign * (task.score(metric, each, targets) or 0) for each in estimates]))
     return replace(fitted, task=task.deciding_on(estimates[best], targets, metric), blend=blends[best])

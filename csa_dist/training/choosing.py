@@ -74,7 +74,8 @@ class Facts:
     def work(self, keys: Keys) -> float:
         """Of one full-batch step."""
         wide = keys["model.width"] * keys.get("model.heads", 1) / 64
-        return wide * (keys["model.layers"] * (self.edges + NODE_COST * wide * self.nodes) + self.entries)
+        layers = keys["model.layers"] * (self.edges + NODE_COST * wide * self.nodes)
+        return wide * (layers + self.entries + self.training_nodes * max(self.outputs - 64, 0))
 
 
 def kinds(facts: Facts) -> dict[str, Keys]:

@@ -27,13 +27,15 @@ def attention_figures(evaluator: Evaluator) -> dict[str, Any]:
     groups = evaluator.task.groups(labels)
     sums = torch.zeros(len(layers), 4, device=labels.device)
     classes = evaluator.model.shape.classes
-    by_class = torch.zeros(classes, classes + 1, device=labels.device)
+    present = labels.new_zeros(1) if groups is None else groups[evaluator.data.place(nodes)].unique()
+    by_class = torch.zeros(len(present), classes + 1, device=labels.device)
     with torch.no_grad():
         for logits, given in evaluator.sampled_passes(evaluator.data, nodes):
             for layer, inputs in zip(layers, given, strict=True):
                 sums[layer.index] += _sums(layer, inputs.head(len(logits)), labels, evaluator.task)
             if groups is not None:
-                by_class += class_sums(logits, groups[given[-1].block.nodes], classes)
+                places = torch.searchsorted(present, groups[given[-1].block.nodes])
+                by_class += class_sums(logits, places, len(present))
     by_layer = evaluator.group.sum_(sums).tolist()
     return {
         "attention_entropy": [entropy / total if total else None for entropy, total, _, _ in by_layer],

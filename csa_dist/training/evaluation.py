@@ -13,7 +13,8 @@ from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.graph import Part
 from csa_dist.inference.exact import Inference
-from csa_dist.inference.fitted import Fitted
+from csa_dist.inference.fitted import Fitted, chunks_of
+from csa_dist.inference.outputs import Tables
 from csa_dist.models import AttentionModel, Pass, option
 from csa_dist.ops import Draws
 from csa_dist.sampling import Sampler, fanouts_by_hop
@@ -41,11 +42,13 @@ class Evaluator:
     def validate(self) -> Validation:
         """What the best epoch is chosen by; from sampled neighbours on a large graph."""
         outputs, targets = self._validation_outputs(), self.data.graph.labels[self.valid_nodes]
-        score = self.task.score(self.metric, self.task.estimates(outputs), targets)
+        estimates = Fitted(self.task).for_scores(outputs, self.data, self.valid_nodes, self.metric)
+        score = self.task.score(self.metric, estimates, targets)
         assert score is not None
-        return Validation(
-            score, float(self.task.loss(outputs, self.data.place(targets), None)) / len(targets)
+        losses = (
+            self.task.loss(outputs[rows], self.data.place(targets[rows]), None) for rows in chunks_of(outputs)
         )
+        return Validation(score, float(sum(losses)) / len(targets))
 
     def calibrate(self, outputs: Tensor | None = None) -> None:
         """Fit `fitted` to the present weights, from these outputs of the validation nodes or else its own."""
@@ -61,7 +64,7 @@ class Evaluator:
                 self.calibrate(outputs)
             name, task = part.name.lower(), self.fitted.task
             outcome = (
-                self.fitted.estimates(outputs, self.data.seen_by(part), nodes),
+                self.fitted.for_scores(outputs, self.data.seen_by(part), nodes, self.metric),
                 self.data.graph.labels[nodes],
             )
             found["scores"][name] = task.scores(self.metric, *outcome)
@@ -97,21 +100,21 @@ class Evaluator:
     def _validation_outputs(self) -> Tensor:
         if self.exact:
             return self._exact_validation.outputs()
-        outputs = torch.zeros(len(self.valid_nodes), self.task.width, device=self.data.device)
-        row = self.group.share(len(outputs)).start
+        count = len(self.valid_nodes)
+        tables, row = Tables(count, {"": (self.task.width,)}, self.group), self.group.share(count).start
         for some, _ in self.sampled_passes(self.data.seen_by(Part.VALID), self.valid_nodes):
-            outputs[row : row + len(some)] = some
+            tables[""][row : row + len(some)] = some
             row += len(some)
-        return self.group.sum_(outputs)
+        tables.exchange(self.group.shares(count))
+        return tables[""]
 
     def _exact_outputs(self, parts: tuple[Part, ...]) -> Iterator[tuple[Part, np.ndarray, Tensor]]:
-        """Parts that see the same graph share one pass through it."""
+        """Parts that see the same graph share one pass through all layers but the last."""
         roles = self.data.graph.splits[self.data.split]
         for together in [(part,) for part in parts] if self.data.whole.earlier else [parts]:
             if len(nodes := np.flatnonzero(np.isin(roles, together))):
-                outputs = (
-                    Inference(self.model, self.data.seen_by(together[0]), nodes, self.group).outputs().cpu()
+                present = {part: own for part in together if len(own := self.data.nodes_in(part))}
+                inference = Inference(self.model, self.data.seen_by(together[0]), nodes, self.group)
+                yield from zip(
+                    present, present.values(), inference.outputs_by_part(present.values()), strict=True
                 )
-                for part in together:
-                    if (rows := roles[nodes] == part).any():
-                        yield part, nodes[rows], outputs[rows]

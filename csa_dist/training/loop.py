@@ -10,6 +10,7 @@ import torch
 from csa_dist.config import Config
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
+from csa_dist.devices.memory import check_host_memory, explaining_shortage
 from csa_dist.devices.placement import Placement
 from csa_dist.graph import Graph, Part
 from csa_dist.models import AttentionModel
@@ -40,6 +41,8 @@ class Trainer:
     ) -> None:
         self.config, self.group, graph = config, group or Group(), derived_graph(config, graph)
         self.network = Network(config, graph)
+        if self.group.device.type == "cpu":
+            check_host_memory(config, graph.seen_by(Part.TRAIN), self.network.model, self.group)
         placement = (
             placement(config, graph.seen_by(Part.TRAIN), self.network.model, self.group)
             if callable(placement)
@@ -116,7 +119,8 @@ class Trainer:
     def _take_steps(self, epoch: Iterator[Seeds]) -> int:
         """Queue a few steps, and only then wait for their figures, so that a GPU is never left idle."""
         started, ahead = time.perf_counter(), self.data.placement.steps_ahead
-        with torch.random.fork_rng([self.group.device] if self.group.device.type == "cuda" else []):
+        gpus = [self.group.device] if self.group.device.type == "cuda" else []
+        with torch.random.fork_rng(gpus), explaining_shortage(self.config):
             queued = [self.step(seeds) for seeds in islice(epoch, ahead - self.state.step % ahead)]
         by_step = torch.stack(queued).tolist() if queued else []
         seconds = time.perf_counter() - started

@@ -37,7 +37,8 @@ class History:
         self.shards = {
             shard: shard_nodes(self.train_nodes, shard) for shard in owned_shards(group.rank, group.size)
         }
-        allocate = partial(pinned_empty, device=data.device) if "history" in data.placement.on_host else None
+        pinned = partial(pinned_empty, device=data.device, workers=group.workers_here)
+        allocate = pinned if "history" in data.placement.on_host else None
         self.stores = {
             layer.index: HistoryStore(
                 data.graph.offsets, self.shards, layer.heads, model.self_loops, data.device, allocate

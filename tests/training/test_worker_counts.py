@@ -1,5 +1,7 @@
 """One, two and three real processes must compute the same thing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from csa_dist.devices.group import Group
+from csa_dist.inference import outputs
 from csa_dist.inference.exact import Inference
 from csa_dist.run.worker import train_in_folder
 from csa_dist.training.loop import Trainer
@@ -56,6 +59,12 @@ def member(rank, workers, folder):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/meet-{workers}", rank=rank, world_size=workers)
     group = Group.joined(CPU)
+    assert (group.workers_here, group.first_here) == (workers, 0)
+    outputs.ALWAYS_IN_MEMORY = 0  # so that they share their tables: two in a file, and three in memory
+    if workers == 2:
+        outputs.usable_memory = lambda: 0
+    else:  # as if the third were on another machine
+        group = replace(group, workers_here=1 if rank == 2 else 2, first_here=rank // 2 * 2)
     for case, overrides in CASES.items():
         save_file(trace(overrides, group), folder / f"{case}-{workers}-{rank}")
     for name in EVERY_MODEL:  # two workers stop within an epoch, and three go on from there

@@ -11,6 +11,7 @@ from weakref import ref
 import numpy as np
 from pydantic import BaseModel
 
+from csa_dist.graph.derived.kept_tables import kept_table
 from csa_dist.graph.feature_table import as_matrix, dense, sparse
 from csa_dist.graph.graph import Graph, GraphInfo
 
@@ -19,6 +20,8 @@ MOST_COLUMNS, MOST_CELLS = 256, 100_000_000
 QUANTILES, MOST_FITTED_ROWS = 64, 200_000
 STRUCTURE_COLUMNS = 10
 CHUNK_CELLS = 1 << 22
+MOST_PRIVATE_CELLS = 1 << 24
+"""A larger table is kept in the cache, so that a machine's workers share it."""
 
 
 class Ranks(BaseModel):
@@ -53,7 +56,7 @@ class Summariser(BaseModel):
                 columns=columns,
                 covers_features=len(columns) == graph.table.shape[1] and graph.node_types is None,
             )
-            return new, new.table(graph, training_nodes[:: -(-len(training_nodes) // MOST_FITTED_ROWS)])
+            return _with_table(new, graph, training_nodes[:: -(-len(training_nodes) // MOST_FITTED_ROWS)])
 
         return _kept(
             graph, lambda summariser, nodes: np.array_equal(nodes, training_nodes), fitted, training_nodes
@@ -112,8 +115,26 @@ def column_widths(info: GraphInfo) -> list[int]:
 
 def summaries_of(graph: Graph, summariser: Summariser) -> np.ndarray:
     return _kept(
-        graph, lambda other, _: other is summariser, lambda: (summariser, summariser.table(graph)), None
+        graph,
+        lambda other, _: other is summariser,
+        lambda: (summariser, _with_table(summariser, graph, None)[1]),
+        None,
     )[1]
+
+
+def _with_table(
+    summariser: Summariser, graph: Graph, fit_on: np.ndarray | None
+) -> tuple[Summariser, np.ndarray]:
+    if graph.num_nodes * (2 * len(summariser.columns) + STRUCTURE_COLUMNS) <= MOST_PRIVATE_CELLS:
+        return summariser, summariser.table(graph, fit_on)
+
+    def make() -> tuple[str, np.ndarray]:
+        table = summariser.table(graph, fit_on)
+        return summariser.model_dump_json(), table
+
+    recipe = summariser.model_dump_json().encode() + (b"" if fit_on is None else fit_on.tobytes())
+    text, table = kept_table(graph, recipe, make)
+    return Summariser.model_validate_json(text), table
 
 
 _latest: list[tuple[Any, ...]] = []
@@ -148,8 +169,11 @@ def neighbour_means(graph: Graph, values: np.ndarray) -> np.ndarray:
 
 def _structure(graph: Graph, lengths: np.ndarray) -> np.ndarray:
     """Degrees in and out, the neighbours' lowest, highest and spread, and means over one hop and two."""
-    counts = np.diff(graph.offsets), np.bincount(graph.neighbours, minlength=graph.num_nodes), lengths
-    logs = np.log1p(np.stack(counts, 1)).astype(np.float32)
+    inward = outward = np.diff(graph.offsets)
+    if graph.info.directed:
+        outward = np.zeros_like(inward)
+        np.add.at(outward, graph.neighbours, 1)  # bincount would copy all edges to 64 bits
+    logs = np.stack([np.log1p(each).astype(np.float32) for each in (inward, outward, lengths)], 1)
     own = logs[:, ::2]
     near = neighbour_means(graph, own)
     extremes = np.zeros((graph.num_nodes, 2), np.float32)

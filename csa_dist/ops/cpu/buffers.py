@@ -32,6 +32,10 @@ def zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
     return empty(*shape, dtype=like.dtype).zero_()
 
 
+def release_idle() -> None:
+    _idle.clear()
+
+
 def _take(size: int) -> np.ndarray:
     by_size = sorted(_idle.copy().values(), key=len)
     for buffer in by_size:

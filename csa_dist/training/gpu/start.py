@@ -26,7 +26,7 @@ def checked_placement(config: Config, graph: Graph, model: AttentionModel, group
 def _checked_on_gpu(config: Config, graph: Graph, model: AttentionModel, group: Group) -> Placement:
 
     has_bf16 = torch.cuda.get_device_capability(group.device) >= (8, 0)
-    placement = choose_placement(config, graph, model, group.size, free_bytes(group.device), has_bf16)
+    placement = choose_placement(config, graph, model, group, free_bytes(group.device), has_bf16)
     shape = model.shape.features, model.shape.classes
     problem = _problem(small_config(config).model_dump_json(), *shape, group.device, placement)
     group.wait_for_all()  # some may have had their kernels still to compile

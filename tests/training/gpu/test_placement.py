@@ -3,7 +3,9 @@ from dataclasses import replace
 import pytest
 
 from csa_dist.config import load_config
-from csa_dist.devices.placement import GIB, RESERVE, choose_placement, step_bytes
+from csa_dist.devices.group import Group
+from csa_dist.devices.memory import GIB, Needs
+from csa_dist.devices.placement import RESERVE, choose_placement, taken_by
 from csa_dist.graph import synthetic_graph
 from csa_dist.training.network import Network
 
@@ -12,7 +14,7 @@ GRAPH = synthetic_graph(3000, features=100, mean_degree=20)
 
 def placed(*overrides, free=40 * GIB, workers=1, **options):
     config = load_config("products-gat", overrides)
-    return choose_placement(config, GRAPH, Network(config, GRAPH).model, workers, free, **options)
+    return choose_placement(config, GRAPH, Network(config, GRAPH).model, Group(size=workers), free, **options)
 
 
 def test_with_room_all_is_on_the_gpu_and_captured():
@@ -22,8 +24,8 @@ def test_with_room_all_is_on_the_gpu_and_captured():
 
 
 def test_what_does_not_fit_beside_a_step_stays_on_the_host():
-    model = Network(load_config("products-gat"), GRAPH).model
-    taken = RESERVE + step_bytes(model, GRAPH, 512, [10, 10, 10], padded=True)
+    config = load_config("products-gat")
+    taken = RESERVE + taken_by(Needs.of(config, GRAPH, Network(config, GRAPH).model, 1, padded=True))
     placement = placed(free=taken + GRAPH.features.nbytes)
     assert (placement.on_host, placement.captured) == ({"features"}, True)
     assert "features (0.00 GiB) in pinned host memory" in placement.summary
@@ -56,5 +58,5 @@ def test_capture_can_be_turned_off_and_old_gpus_use_fp32():
 def test_the_large_recipe_is_captured_on_a100s(workers):
     config = load_config("products-gat-large")
     graph = synthetic_graph(2 * config.train.batch_size + 100, features=100, classes=47, mean_degree=2)
-    placement = choose_placement(config, graph, Network(config, graph).model, workers, 39 * GIB)
+    placement = choose_placement(config, graph, Network(config, graph).model, Group(size=workers), 39 * GIB)
     assert (placement.captured, placement.on_host) == (True, set())

@@ -7,7 +7,8 @@ import torch
 
 from csa_dist.config import load_config
 from csa_dist.devices.group import Group
-from csa_dist.devices.placement import GIB, Placement
+from csa_dist.devices.memory import GIB
+from csa_dist.devices.placement import Placement
 from csa_dist.errors import RunError
 from csa_dist.ops import backend, reference
 from csa_dist.training.gpu import start
