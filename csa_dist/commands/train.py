@@ -10,7 +10,7 @@ from csa_dist.commands._source import open_source, settled
 from csa_dist.config import Config, Overrides, Recipe, load_config
 from csa_dist.config.loading import override_keys, written_keys
 from csa_dist.console import console
-from csa_dist.errors import RunError
+from csa_dist.errors import InputError, RunError
 from csa_dist.graph.datasets.catalogue import data_set_name
 from csa_dist.run.callbacks import EpochCallbacks, OnEpoch
 from csa_dist.run.folder import MAY_GROW, RunFolder
@@ -53,6 +53,9 @@ def train(
     config = checks.checked_names(_following_a_move(config, run))
     for given in (overrides, written_keys(recipe) | overrides):
         checks.check_csa_keys_are_read(config, given)
+    checks.check_overrides_are_read(config, overrides)
+    if not (on_epoch is None or callable(on_epoch)):
+        raise InputError(f"on_epoch must be a function, not a {type(on_epoch).__name__}.")
     if track:
         check_tracker(track)
     with Launcher(config.cluster) as launcher:

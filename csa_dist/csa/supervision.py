@@ -97,9 +97,12 @@ class Supervision(nn.Module):
     def counterfactual(self, on: "Intervention", block: Block) -> Attention | None:
         assert self.scheme is not None
         key = on.draws.key(Purpose.COUNTERFACTUAL, on.layer.index)
-        return self.scheme(
+        found = self.scheme(
             Setting(on.layer, block, key, self.config.bounds or on.layer.weight_range, on.past)
         )
+        if not isinstance(found, Attention | None):
+            raise InputError(f"csa.scheme must return an Attention, not a {type(found).__name__}.")
+        return found
 
 
 class Intervention(NamedTuple):

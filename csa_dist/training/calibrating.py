@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from csa_dist.calibration import Blend
+from csa_dist.calibration.blend import LEAST_SCALE
 from csa_dist.calibration.trees import MOST_ROWS, Examples, grow_trees
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.graph import Part
@@ -33,6 +34,8 @@ def calibrated(fitted: Fitted, trees: Blend | None, outputs: Tensor, data: Graph
     blends = [Blend().fitted(task, outputs, None, targets) if task.is_calibrated else Blend()]
     if trees and trees.trees:
         blends.insert(0, trees.fitted(task, outputs, data.summaries_of(nodes), targets))
+        if blends[0].scale <= LEAST_SCALE:  # even that much of a network that blew up drowns the trees
+            blends.append(trees.model_copy(update={"scale": 0.0, "tree_weight": 1.0}))
     estimates = [replace(fitted, blend=blend).for_scores(outputs, data, nodes, metric) for blend in blends]
     best = int(np.argmax([sign * (task.score(metric, each, targets) or 0) for each in estimates]))
     return replace(fitted, task=task.deciding_on(estimates[best], targets, metric), blend=blends[best])

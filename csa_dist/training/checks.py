@@ -2,7 +2,6 @@
 
 import torch
 
-from csa_dist import ops
 from csa_dist.config import Config, Overrides, flatten, load_config
 from csa_dist.config.loading import override_keys
 from csa_dist.csa import SCHEMES, scheme_named
@@ -13,8 +12,8 @@ from csa_dist.models import checked_config, model_class, option
 from csa_dist.quoting import quoted
 from csa_dist.training import plan
 from csa_dist.training.derived_graph import check_derivable
-from csa_dist.training.loop import Trainer
 from csa_dist.training.network import Network
+from csa_dist.training.own_model import check_own_model
 
 MAX_PARAMETERS = 2**30
 FEWEST_NORMED = 8
@@ -34,6 +33,15 @@ def check_csa_keys_are_read(config: Config, overrides: Overrides) -> None:
         raise InputError(f"csa.{min(given)} would do nothing: the recipe has no CSA. Add csa.scheme=III.")
     if config.csa.bounds and config.csa.scheme in SCHEMES.keys() - {"random"}:
         raise InputError(f"csa.bounds is for the random scheme, and csa.scheme is {config.csa.scheme}.")
+
+
+def check_overrides_are_read(config: Config, overrides: Overrides) -> None:
+    """Not a recipe's keys: a run's own config.yaml lists them all."""
+    keys = override_keys(overrides)
+    if "sampling.method" in keys and config.sampling.method == "labor" and config.sampling.fanout is None:
+        raise InputError("sampling.method=labor would do nothing: sampling.fanout is all. Give it a number.")
+    if "model.bins" in keys and not option(config.model, "summaries"):
+        raise InputError("model.bins would do nothing: it cuts the summaries, and model.summaries is false.")
 
 
 def check_split(config: Config, graph: Graph) -> None:
@@ -77,25 +85,4 @@ def check(config: Config, graph: Graph) -> None:
             "Lower model.heads or model.width."
         )
     if is_import_path(config.model.name):
-        _check_own_model(config, graph)
-
-
-def _check_own_model(config: Config, graph: Graph) -> None:
-    """One small step shows whether the engine uses all that a user's model holds."""
-    small = {"csa.scheme": "none", "sampling.fanout": 2, "train.batch_size": 16}
-    trainer = Trainer(load_config(config, small), graph)
-    model, loader = trainer.network.model, trainer.step.loader
-    if others := [name for name, value in model.state_dict().items() if not isinstance(value, torch.Tensor)]:
-        raise InputError(
-            f"A checkpoint holds only tensors, and {config.model.name} also has {quoted(others)}."
-        )
-    learned = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-    with ops.using_backend("reference"), torch.random.fork_rng(devices=[]):
-        seeds = next(trainer.feed.epoch_from(0))
-        loss = trainer.step.figures(loader.fetch(seeds, loader.sample(seeds))).loss
-        gradients = torch.autograd.grad(loss, list(learned.values()), allow_unused=True)
-    if unreached := [name for name, gradient in zip(learned, gradients, strict=True) if gradient is None]:
-        raise InputError(
-            f"No gradient reaches {quoted(unreached)} in {config.model.name}, so they would never be "
-            "trained. Use them in `embed`, a layer or `readout`, or remove them."
-        )
+        check_own_model(config, graph)

@@ -137,8 +137,8 @@ def _filled(config: Config, facts: Facts, kind: Keys) -> Config:
     )
     hops = [len(given[key]) for key in ("sampling.fanout", "eval.fanout") if len(given.get(key) or ()) > 1]
     keys["model.layers"] = hops[0] if hops else max(keys["model.layers"], *config.csa.layers)
-    is_large = facts.work(keys | given) > FULL_BATCH_WORK
-    keys |= {"sampling.fanout": [10] if is_large else None, "train.batch_size": None}
+    is_sampled = facts.work(keys | given) > FULL_BATCH_WORK or config.sampling.method == "labor"
+    keys |= {"sampling.fanout": [10] if is_sampled else None, "train.batch_size": None}
     if (keys | given)["sampling.fanout"]:
         keys |= {
             "train.batch_size": 512,
@@ -188,9 +188,7 @@ def _best_in_trial(candidates: dict[str, Config], graph: Graph) -> tuple[str, st
         except Diverged:
             scores[name] = -sign * math.inf
     listed = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
-    return max(
-        scores, key=lambda name: sign * scores[name]
-    ), f"after {TRIAL_STEPS} steps of each kind ({listed})"
+    return max(scores, key=lambda name: sign * scores[name]), f"after {steps} steps of each kind ({listed})"
 
 
 def _highest_score(trainer: Trainer) -> float:

@@ -224,3 +224,15 @@ def test_a_finished_run_names_the_limit_that_ended_it(train, tmp_path, capfd, ke
 def test_a_resumed_run_says_what_its_auto_keys_keep(train, tmp_path, capfd):
     assert train(tmp_path, "train.epochs=2") == train(tmp_path, "train.epochs=auto")
     assert "Kept, as --out has them: train.epochs=2" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["sampling.method=labor", "sampling.fanout=all"],
+        ["model.bins=3", "model.summaries=false", "model.trees=false"],
+    ],
+)
+def test_a_key_that_another_switches_off_is_refused(keys, tmp_path):
+    with pytest.raises(InputError, match="would do nothing"):
+        csa_dist.train("default", ["data.source=demo", *keys], out=tmp_path)

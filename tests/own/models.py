@@ -48,3 +48,19 @@ class WithSpare(Gat):
     def __init__(self, config, shape):
         super().__init__(config, shape)
         self.spare = nn.Linear(2, 2)
+
+
+class AlwaysDropping(Gat):
+    def readout(self, x):
+        return nn.functional.dropout(x, 0.5)
+
+
+class WithoutRunningStatistics(Gat):
+    def __init__(self, config, shape):
+        super().__init__(config, shape)
+        self.stack.insert(1, nn.BatchNorm1d(self.layers[0].out_width, track_running_stats=False))
+
+
+class TooWide(Gat):
+    def readout(self, x):
+        return x.repeat(1, 2)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 import csa_dist
 from csa_dist.config import flatten, load_config
@@ -9,6 +10,7 @@ from csa_dist.graph import Part, synthetic_graph
 from csa_dist.run.folder import RunFolder
 from csa_dist.training import choosing
 from csa_dist.training.choosing import chosen
+from csa_dist.training.loop import Trainer
 
 GRAPH = synthetic_graph(400)
 
@@ -27,12 +29,18 @@ def test_every_choice_is_printed_as_an_override_that_repeats_it(capsys):
 
 @pytest.mark.parametrize(
     "given",
-    [{"model.layers": 7}, {"sampling.fanout": [3, 2, 1]}, {"csa.layers": [5]}, {"model.heads": 200 // 4}],
+    [
+        {"model.layers": 7},
+        {"sampling.fanout": [3, 2, 1]},
+        {"csa.layers": [5]},
+        {"model.heads": 200 // 4},
+        {"sampling.method": "labor"},
+    ],
 )
 def test_the_users_keys_stand_and_the_others_fit_them(given):
     config = chosen(load_config("default", given | {"eval.enabled": False}), GRAPH)
     assert flatten(config.model_dump()).items() >= given.items()
-    assert bool(config.sampling.fanout) == bool(config.train.batch_size)
+    assert bool(config.sampling.fanout) == bool(config.train.batch_size) == ("sampling" in min(given))
 
 
 def test_a_graph_too_large_for_full_batches_is_sampled(monkeypatch):
@@ -56,3 +64,12 @@ def test_a_resumed_run_keeps_its_choices(tmp_path, monkeypatch):
     monkeypatch.setattr(choosing, "FULL_BATCH_WORK", 1000)
     assert csa_dist.train("default", ["train.epochs=4"], data=GRAPH, out=tmp_path).steps == 4
     assert RunFolder(tmp_path).config().model == first.model
+
+
+def test_the_trees_stand_alone_where_the_network_blew_up():
+    trainer = Trainer(chosen(load_config("default", {"train.epochs": 5}), GRAPH), GRAPH)
+    list(trainer.run())
+    trainer.evaluator.calibrate(
+        1e6 * torch.randn(len(trainer.evaluator.valid_nodes), 3, generator=torch.Generator())
+    )
+    assert (trainer.evaluator.fitted.blend.scale, trainer.evaluator.fitted.blend.tree_weight) == (0, 1)

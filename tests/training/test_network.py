@@ -72,6 +72,9 @@ def test_other_modules_in_the_stack_are_applied_in_their_turn():
     ("name", "message"),
     [
         ("WithSpare", r"No gradient reaches 'spare.weight', 'spare.bias'"),
+        ("AlwaysDropping", "outputs that are random"),
+        ("WithoutRunningStatistics", "depend on the other nodes"),
+        ("TooWide", r"shape \[16, 6\] for 16 nodes"),
         ("WithForward", r"forward\(\) of its own"),
     ],
 )
