@@ -69,7 +69,6 @@ def test_a_resumed_run_keeps_its_choices(tmp_path, monkeypatch):
 def test_the_trees_stand_alone_where_the_network_blew_up():
     trainer = Trainer(chosen(load_config("default", {"train.epochs": 5}), GRAPH), GRAPH)
     list(trainer.run())
-    trainer.evaluator.calibrate(
-        1e6 * torch.randn(len(trainer.evaluator.valid_nodes), 3, generator=torch.Generator())
-    )
+    shape = len(trainer.evaluator.valid_nodes), trainer.network.task.width
+    trainer.evaluator.calibrate(1e6 * torch.randn(shape, generator=torch.Generator()))
     assert (trainer.evaluator.fitted.blend.scale, trainer.evaluator.fitted.blend.tree_weight) == (0, 1)
