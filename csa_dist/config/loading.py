@@ -107,7 +107,7 @@ def read_yaml(location: Location, as_text: bool = False) -> dict[str, Any]:
         raise InputError(f"{location} is over {MAX_YAML_BYTES >> 20} MiB, the limit for a YAML file.")
     keys = _parse_yaml(content, str(location), _TextLoader if as_text else _StrictLoader)
     if not isinstance(keys, dict):
-        raise InputError(f"{location} should hold YAML keys, one a line, such as 'train.epochs: 10'.")
+        raise InputError(f"{location} should hold YAML keys, one a line, as 'key: value'.")
     return keys
 
 

@@ -104,7 +104,10 @@ def whole_labels(values: np.ndarray, highest: int) -> np.ndarray:
         if (values != np.floor(values)).any():
             raise InputError("Labels must be whole class numbers: for amounts, the task is regression.")
     if len(outside := values[(values < UNLABELLED) | (values > highest)]):
-        raise InputError(f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none.")
+        raise InputError(
+            f"The label {outside[0]} is out of range: use 0 to {highest}, or -1 for none. "
+            "For amounts, the task is regression."
+        )
     return values
 
 

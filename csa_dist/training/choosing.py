@@ -16,8 +16,7 @@ from csa_dist.graph import Graph, Part
 from csa_dist.graph.derived.summaries import STRUCTURE_COLUMNS, plain_columns
 from csa_dist.graph.statistics import edge_homophily
 from csa_dist.training import checks, plan
-from csa_dist.training.loop import Trainer
-from csa_dist.training.records import Diverged
+from csa_dist.training.trying import TRIAL_STEPS, best_in_trial
 
 Keys = dict[str, Any]
 
@@ -25,7 +24,7 @@ NODE_COST = 40
 """Work is counted in edges of one layer 64 wide. A node's matrix products cost as much as this many."""
 FULL_BATCH_WORK, RUN_WORK, TRIALS_WORK = 40e6, 8e9, 4e9
 """The most for a full-batch step, for a full-batch run, and for all trials together."""
-TRIAL_STEPS, FEWEST_STEPS, MOST_STEPS = 100, 300, 600
+FEWEST_STEPS, MOST_STEPS = 300, 600
 SAMPLED_STEPS, FEWEST_EPOCHS = 3000, 10
 FEWEST_FOR_BATCH_NORM = 40
 MOST_CHANNELS, SAMPLED_CHANNELS, MOST_BINNED_CELLS = 1024, 128, 16_000_000
@@ -109,10 +108,9 @@ def chosen(config: Config, graph: Graph) -> Config:
         name: each for name, each in by_kind.items() if name == next(n for n in by_kind if by_kind[n] == each)
     }
     work = sum(facts.work(flatten(each.model_dump())) for each in candidates.values())
-    # With a split by time, a trial would let the validation period change the training steps.
-    can_try = config.eval.enabled and len(graph.nodes_in(Part.VALID, config.data.split)) and not graph.earlier
-    if can_try and len(candidates) > 1 and work * TRIAL_STEPS <= TRIALS_WORK:
-        name, reason = _best_in_trial(candidates, graph)
+    is_worth_trying = len(candidates) > 1 and work * TRIAL_STEPS <= TRIALS_WORK
+    if is_worth_trying and (tried := best_in_trial(candidates, graph)):
+        name, reason = tried
     else:
         name = "far" if (facts.homophily or 0) > 0.2 or facts.homophily is None else "near"
         homophily = "" if facts.homophily is None else f" and a homophily of {facts.homophily:.2f}"
@@ -172,30 +170,6 @@ def _length(facts: Facts, keys: Keys) -> Keys:
         "eval.every": math.ceil(10 / each_epoch),
         "train.learning_rate": 0.005,
     }
-
-
-def _best_in_trial(candidates: dict[str, Config], graph: Graph) -> tuple[str, str]:
-    """CSA is left out, so that runs with and without it get the same model."""
-    scores, sign = {}, 1
-    for name, config in candidates.items():
-        steps = min(TRIAL_STEPS, plan.planned_steps(config, graph))
-        trial = load_config(config, {"train.max_steps": steps, "csa.scheme": "none", "train.seed": 0})
-        checks.check(trial, graph)
-        trainer = Trainer(trial, graph)
-        sign = 1 if trainer.evaluator.higher_is_better else -1
-        try:
-            scores[name] = _highest_score(trainer)
-        except Diverged:
-            scores[name] = -sign * math.inf
-    listed = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
-    return max(scores, key=lambda name: sign * scores[name]), f"after {steps} steps of each kind ({listed})"
-
-
-def _highest_score(trainer: Trainer) -> float:
-    """The mean of the best few, which is steadier than the best."""
-    scores = [record["valid"] for record in trainer.run() if record and record["valid"] is not None]
-    best = sorted(scores or [trainer.evaluator.validate().score], reverse=trainer.evaluator.higher_is_better)
-    return float(np.mean(best[:3]))
 
 
 def _spelled(key: str, value: Any) -> str:

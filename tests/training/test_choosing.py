@@ -8,7 +8,7 @@ from csa_dist.config import flatten, load_config
 from csa_dist.config.auto import CHOOSABLE
 from csa_dist.graph import Part, synthetic_graph
 from csa_dist.run.folder import RunFolder
-from csa_dist.training import choosing
+from csa_dist.training import choosing, trying
 from csa_dist.training.choosing import chosen
 from csa_dist.training.loop import Trainer
 
@@ -17,7 +17,7 @@ GRAPH = synthetic_graph(400)
 
 @pytest.fixture(autouse=True)
 def short_trials(monkeypatch):
-    monkeypatch.setattr(choosing, "TRIAL_STEPS", 10)
+    monkeypatch.setattr(trying, "TRIAL_STEPS", 10)
 
 
 def test_every_choice_is_printed_as_an_override_that_repeats_it(capsys):
