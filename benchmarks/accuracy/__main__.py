@@ -1,6 +1,6 @@
 """Train `default` on each graph, and print the test scores beside those of other models.
 
-    python -m benchmarks.accuracy DATA OUT [--tables suite,tables,paper,sampled,tuned] [--page PAGE]
+    python -m benchmarks.accuracy DATA OUT [--tables suite,tables,paper,sampled,csa,tuned] [--page PAGE]
 
 Finished runs are kept in OUT, so the same command resumes.
 """
@@ -95,7 +95,28 @@ def tuned(bench: Bench) -> list[str]:
 
 def sampled(bench: Bench) -> list[str]:
     ours = bench.runs("sampled", "default", {"sampling.fanout": 10})
-    return [bench.name, score(ours), score(bench.runs("products-gat", "products-gat"))]
+    return [
+        bench.name,
+        score(ours),
+        score(bench.runs("products-gat", "products-gat", {"train.patience": 10})),
+    ]
+
+
+def with_csa(bench: Bench) -> list[str]:
+    """Validation scores, since they choose the recipe's setting. Each run keeps the choices of its twin."""
+    plain, gains = bench.runs("default", "default"), []
+    for scheme in ("identity", "history"):
+        twins = [
+            csa_dist.train(
+                bench.folder / f"default-{run}/config.yaml",
+                {"csa.scheme": scheme},
+                out=bench.folder / f"{scheme}-{run}",
+            )
+            for run in range(len(plain))
+        ]
+        each = [100 * ((twin.valid or 0) - (own.valid or 0)) for twin, own in zip(twins, plain, strict=True)]
+        gains.append(f"{fmean(each):+.2f} ± {stdev(each) / len(each) ** 0.5:.2f}")
+    return [bench.name, *gains]
 
 
 def beside_the_first(bench: Bench) -> list[str]:
@@ -108,6 +129,7 @@ PARTS = {
     "tables": (TABLES, _BESIDE, beside_references),
     "paper": (PAPER, ["Graph", "`default`", "Two-layer GATv2 with CSA-III"], beside_the_first),
     "sampled": (SAMPLED, ["Graph", "`default`, sampled", "`products-gat`"], sampled),
+    "csa": (SUITE, ["Graph", "CSA-II", "CSA-III"], with_csa),
     "tuned": (
         {name: case for name, case in SUITE.items() if case.published},
         ["Graph", "After `tune best`", "Tuned GAT", "Minutes"],

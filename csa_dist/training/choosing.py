@@ -26,7 +26,7 @@ FULL_BATCH_WORK, RUN_WORK, TRIALS_WORK = 40e6, 8e9, 4e9
 """The most for a full-batch step, for a full-batch run, and for all trials together."""
 FEWEST_STEPS, MOST_STEPS = 300, 600
 SAMPLED_STEPS, FEWEST_EPOCHS = 3000, 10
-FEWEST_FOR_BATCH_NORM = 40
+FEWEST_FOR_BATCH_NORM, FEW_LABELS = 40, 0.1
 MOST_CHANNELS, SAMPLED_CHANNELS, MOST_BINNED_CELLS = 1024, 128, 16_000_000
 
 
@@ -90,11 +90,23 @@ def kinds(facts: Facts) -> dict[str, Keys]:
     shared = {"model.dropout": 0.5, "model.input_dropout": 0.5, "model.attention_dropout": 0.5}
     far = {"model.input_dropout": 0.3, "model.attention_dropout": 0.3, "model.label_share": 0.5}
     calm = {"model.dropout": 0.3, "model.input_dropout": 0.0, "model.attention_dropout": 0.0}
-    return {
+    found: dict[str, Keys] = {
         "near": shared | {"model.layers": 1, "model.width": 128},
         "far": shared | far | {"model.layers": 2},
         "neighbours alone": far | calm | {"model.layers": 3, "model.skip": False},
     }
+    if facts.training_nodes < FEW_LABELS * facts.nodes:  # a node's own words would be learned by heart
+        found["smoothed"] = {
+            "model.layers": 2,
+            "model.skip": False,
+            "model.norm": "none",
+            "model.bins": 1,
+            "model.dropout": 0.2,
+            "model.input_dropout": 0.6,
+            "model.attention_dropout": 0.5,
+            "train.learning_rate": 0.003,
+        }
+    return found
 
 
 def chosen(config: Config, graph: Graph) -> Config:
@@ -142,12 +154,12 @@ def _filled(config: Config, facts: Facts, kind: Keys) -> Config:
             "train.batch_size": 512,
             "model.layers": hops[0] if hops else max(min(keys["model.layers"], 3), *config.csa.layers),
         }
-    keys |= _length(facts, keys | given)
+    keys = _length(facts, keys | given) | keys
     seeds = min(
         (keys | given)["train.batch_size"] or math.inf,
         facts.training_nodes * (1 - (keys | given)["model.label_share"]),
     )
-    keys["model.norm"] = "batch" if seeds >= FEWEST_FOR_BATCH_NORM else "layer"
+    keys.setdefault("model.norm", "batch" if seeds >= FEWEST_FOR_BATCH_NORM else "layer")
     channels = (
         SAMPLED_CHANNELS
         if (keys | given)["sampling.fanout"]
