@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 CGROUPS, MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+SHARED_MEMORY = Path("/dev/shm")
 
 
 def usable_cores() -> int:

@@ -5,6 +5,7 @@ A machine's workers share a large table. A GPU's tables are its own, and overflo
 
 import math
 import os
+import shutil
 import tempfile
 from contextlib import nullcontext
 from typing import IO
@@ -17,7 +18,7 @@ from csa_dist.devices.group import Group
 from csa_dist.devices.pinned import pinned_empty
 from csa_dist.devices.placement import RESERVE, free_bytes
 from csa_dist.graph.cache import explaining_full_disk
-from csa_dist.machine import usable_memory
+from csa_dist.machine import SHARED_MEMORY, usable_memory
 from csa_dist.storage import cache_home
 
 ALWAYS_IN_MEMORY = 64 << 20
@@ -67,11 +68,10 @@ def _large_table(shape: tuple[int, ...], group: Group, in_memory: bool) -> Tenso
 
 
 def _nameless_file(size: int, in_memory: bool) -> IO[bytes]:
-    if in_memory:  # not in /dev/shm, which containers keep small
-        file: IO[bytes] = os.fdopen(os.memfd_create("csa-dist"), "r+b")
-    else:
-        cache_home().mkdir(parents=True, exist_ok=True)
-        file = tempfile.TemporaryFile(dir=cache_home())  # noqa: SIM115
-    with explaining_full_disk(cache_home()):
+    is_roomy = in_memory and SHARED_MEMORY.is_dir() and 2 * size <= shutil.disk_usage(SHARED_MEMORY).free
+    folder = SHARED_MEMORY if is_roomy else cache_home()  # containers keep the first small
+    folder.mkdir(parents=True, exist_ok=True)
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    with explaining_full_disk(folder):
         os.posix_fallocate(file.fileno(), 0, size)  # no room is an error here, not a SIGBUS later
     return file

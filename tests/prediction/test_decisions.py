@@ -49,7 +49,7 @@ def test_another_threshold_changes_the_decisions_alone(hard):
 @pytest.mark.parametrize("precision", [0.3, 0.7])
 def test_a_wanted_precision_is_met_with_all_the_recall_that_it_allows(hard, precision):
     truth, flags, chances = outcomes(*hard, "validation", precision=precision)
-    precisions, recalls, _ = sk.precision_recall_curve(truth, chances)
+    precisions, recalls, _ = sk.precision_recall_curve(truth, chances.astype(float))
     assert sk.precision_score(truth, flags) >= precision
     assert sk.recall_score(truth, flags) == recalls[precisions >= precision].max()
 
