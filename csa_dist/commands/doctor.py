@@ -22,16 +22,17 @@ from csa_dist.devices.local import UnusableGpu, checked_device, this_machine
 from csa_dist.devices.memory import GIB
 from csa_dist.devices.placement import Placement
 from csa_dist.devices.precision import computing_in
-from csa_dist.machine import usable_cores, usable_memory
+from csa_dist.machine import SHARED_MEMORY, usable_cores, usable_memory
 from csa_dist.models import MODELS
 from csa_dist.ops.backend import Backend
 from csa_dist.ops.check import Comparison, check_kernels
 from csa_dist.service.capacity import plan_workers
-from csa_dist.training.gpu.self_check import check_training, small_config, small_graph
+from csa_dist.training.gpu.miniature import small_config, small_graph
+from csa_dist.training.gpu.self_check import check_training
 from csa_dist.version import __version__
 
 PACKAGES = ("torch", "triton", "numba", "numpy", "torch-geometric", "ray")
-SHARED_MEMORY, NVIDIA_DRIVER = Path("/dev/shm"), Path("/dev/nvidiactl")
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 USE_CPU = "Until then, cluster.device=cpu avoids the GPU."
 KERNEL_FIXES = {
     "cpu": "Reinstall numba, and empty its cache: NUMBA_CACHE_DIR, or the package's __pycache__ folders.",

@@ -38,6 +38,7 @@ class LastSupervision(Supervision):
 
         attention = self.counterfactual(on, given[index].block)
         assert attention is not None and outputs is not None
-        if is_import_path(model.config.name):  # torch's own dropout may be in `outputs`, and is in no rerun
+        # `outputs` may hold a user's dropout or bf16's rounding, and no rerun does.
+        if is_import_path(model.config.name) or outputs.element_size() < 4:
             outputs = rerun(given[index], None)
         return outputs - rerun(replace(given[index], block=attention.block), attention.weights)

@@ -9,12 +9,15 @@ seeds' rows are computed.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
+from csa_dist import ops
 from csa_dist.config.schema import CsaConfig
 from csa_dist.csa.schemes import Attention, Past, Setting, needs_history, scheme_named
 from csa_dist.errors import InputError
@@ -69,20 +72,27 @@ class Supervision(nn.Module):
         objective: Objective,
         draws: Draws,
         exchange: Exchange,
+        in_fp32: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> Losses:
-        """`given` is what each layer read, seeds first. Without `outputs`, the task's term is zero."""
-        zero = torch.zeros((), device=draws.keys.device)
-        loss = task_loss = zero if outputs is None else objective.loss(outputs)
-        csa_loss = causal_effect = zero
-        for index, weight in self.lambdas.items():
+        """`given` is what each layer read, seeds first. Without `outputs`, the task's term is zero.
+
+        Effects are computed `in_fp32`, since h and h' are often closer than a shorter format can tell.
+        """
+        terms, margins = [], []
+        for index in self.lambdas:
             layer, inputs = self.layers[index], given[index].head(len(objective))
-            scores = layer.score(inputs)
-            past = exchange(layer, inputs, scores) if needs_history(self.scheme) else None
-            effect = self.effect(Intervention(layer, inputs, scores, past, draws), outputs, given)
-            term = objective.effect_loss(effect)
-            loss = loss + weight * term
-            csa_loss = csa_loss + term.detach() / len(self.lambdas)
-            causal_effect = causal_effect + objective.margin(effect.detach()) / len(self.lambdas)
+            inputs = replace(inputs, own={name: ops.widened(rows) for name, rows in inputs.own.items()})
+            with in_fp32():
+                scores = layer.score(inputs)
+                past = exchange(layer, inputs, scores) if needs_history(self.scheme) else None
+                effect = self.effect(Intervention(layer, inputs, scores, past, draws), outputs, given)
+            terms.append(objective.effect_loss(effect))
+            margins.append(objective.margin(effect.detach()))
+        zero = partial(torch.zeros, (), device=draws.keys.device)
+        loss = task_loss = zero() if outputs is None else objective.loss(outputs)
+        for term, weight in zip(terms, self.lambdas.values(), strict=True):
+            loss = loss.add(term, alpha=weight)
+        csa_loss, causal_effect = (_mean(each or [zero()]).detach() for each in (terms, margins))
         return Losses(loss, task_loss.detach(), csa_loss, causal_effect)
 
     def effect(self, on: "Intervention", outputs: Tensor | None, given: object) -> Tensor:
@@ -103,6 +113,10 @@ class Supervision(nn.Module):
         if not isinstance(found, Attention | None):
             raise InputError(f"csa.scheme must return an Attention, not a {type(found).__name__}.")
         return found
+
+
+def _mean(terms: list[Tensor]) -> Tensor:
+    return terms[0] if len(terms) == 1 else torch.stack(terms).mean()
 
 
 class Intervention(NamedTuple):

@@ -33,6 +33,7 @@ class Placement:
     captured: bool = False
     steps_ahead: int = 1  # how many steps are queued before their figures are read; the same on all workers
     on_host: frozenset[str] = frozenset()  # of "graph", "features" and "history"
+    short_features: bool = False  # whether steps read a bf16 copy, which halves their largest traffic
     workers_here: int = 1  # that share the host's memory
     summary: str = field(default="", compare=False)
 
@@ -59,16 +60,38 @@ def choose_placement(
     )
     needs = Needs.of(config, graph, model, workers, fixed)
     needs._replace(history=0, scores=0).check(config, free, "on the GPU")
-    room = free - RESERVE - taken_by(needs)
+    on_host, places, room = _homes(config, graph, model, free - taken_by(needs), needs.history)
+    precision = config.train.gpu_precision if has_bf16 else "fp32"
+    is_read_whole = isinstance(graph.table, np.ndarray) and graph.table.dtype == np.float32
+    is_read_whole = is_read_whole and model.reads_in_place(training=True)
+    short = precision == "bf16" and is_read_whole and not on_host and graph.table.nbytes // 2 <= room
+    # A batch norm's sums over the workers lie within the step, and a captured collective could hang.
+    spans_workers = workers > 1 and any(isinstance(module, BatchNorm) for module in model.modules())
+    captured = fixed and config.cluster.cuda_graphs and not spans_workers
+    steps = "replayed as a CUDA graph" if captured else "launched kernel by kernel"
+    summary = f"With {free / GIB:.1f} GiB free: {places}. Steps are in {precision}, {steps}."
+    return Placement(precision, fixed, captured, STEPS_AHEAD, on_host, short, group.workers_here, summary)
+
+
+def place_for_inference(
+    config: Config, graph: Graph, model: AttentionModel, group: Group, free: int
+) -> Placement:
+    on_host, places, _ = _homes(config, graph, model, free, history=0)
+    return Placement(on_host=on_host, workers_here=group.workers_here, summary=f"{places}.")
+
+
+def _homes(
+    config: Config, graph: Graph, model: AttentionModel, free: int, history: int
+) -> tuple[frozenset[str], str, int]:
+    """Which arrays stay on the host, that in words, and the room that is left on the GPU."""
+    room = free - RESERVE
     if config.cluster.gpu_memory_gib is not None:
         room = min(room, int(config.cluster.gpu_memory_gib * GIB))
     sizes = {
         "graph": sum(array.nbytes for array in graph.arrays().values()) - graph.table.nbytes,
         "features": (4 * math.prod(graph.table.shape) if is_made_dense(graph, model) else graph.table.nbytes)
         + 4 * graph.num_nodes * (model.shape.summariser.width if model.shape.summariser else 0),
-    }
-    if needs.history:
-        sizes["history"] = needs.history
+    } | ({"history": history} if history else {})
     on_host, places = set(), []
     for name, size in sizes.items():
         if size <= room:
@@ -78,13 +101,7 @@ def choose_placement(
         places.append(
             f"{name} ({size / GIB:.2f} GiB) {'in pinned host memory' if name in on_host else 'on the GPU'}"
         )
-    precision = config.train.gpu_precision if has_bf16 else "fp32"
-    # A batch norm's sums over the workers lie within the step, and a captured collective could hang.
-    spans_workers = workers > 1 and any(isinstance(module, BatchNorm) for module in model.modules())
-    captured = fixed and config.cluster.cuda_graphs and not spans_workers
-    steps = "replayed as a CUDA graph" if captured else "launched kernel by kernel"
-    summary = f"With {free / GIB:.1f} GiB free: {', '.join(places)}. Steps are in {precision}, {steps}."
-    return Placement(precision, fixed, captured, STEPS_AHEAD, frozenset(on_host), group.workers_here, summary)
+    return frozenset(on_host), ", ".join(places), room
 
 
 def taken_by(needs: Needs) -> int:

@@ -5,23 +5,15 @@ A node's scores are always written together, so one stamp for each node says whe
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from csa_dist.ops import EMPTY, Block
+from csa_dist.ops import Block, kernels
 
 NEVER = -1
-HALF_MAX = torch.finfo(torch.float16).max
-
-
-@dataclass(frozen=True)
-class _Places:
-    rows: Tensor  # for each destination
-    slots: Tensor  # for each slot
 
 
 class HistoryStore:
@@ -44,10 +36,10 @@ class HistoryStore:
             for (shard, members), end in zip(shards.items(), ends, strict=True)
         }
         # A last row and a last slot that belong to no node take the reads and writes of padding.
-        order = np.append(np.argsort(nodes), len(nodes))
-        self._sorted_nodes = torch.from_numpy(np.append(nodes, np.int32(2**31 - 1))[order]).to(device)
-        self._sorted_rows = torch.from_numpy(order).to(device)
-        self._starts = torch.from_numpy(starts).to(device)
+        rows = np.full(len(graph_offsets), len(nodes), np.int32)  # its last entry is for a seed of -1
+        rows[nodes] = np.arange(len(nodes))
+        self._rows = torch.from_numpy(rows).to(device)
+        self._starts = torch.from_numpy(np.append(starts[:-1], -1)).to(device)
         self._self_loops = self_loops
         allocate = allocate or partial(torch.empty, device=device)
         self.scores = allocate((int(starts[-1]) + 1, heads), dtype=torch.float16).zero_()
@@ -58,20 +50,18 @@ class HistoryStore:
 
         `seeds` are the block's destinations, with -1 where one is only padding.
         """
-        places = self._locate(block, seeds)
-        return self.scores.index_select(0, places.slots).float(), self.written_at[places.rows]
+        rows = self._rows[seeds]
+        scores = kernels(seeds).read_scores(block, self.scores, self._starts[rows], self._self_loops)
+        return scores, self.written_at[rows]
 
     def write(self, block: Block, seeds: Tensor, scores: Tensor, step: Tensor, centre: bool) -> None:
         """Store the scores of a block that holds all in-edges of its destinations.
 
         Where only differences matter, `centre` spends fp16's precision on them.
         """
-        places, scores = self._locate(block, seeds), scores.detach().float()
-        if centre and block.num_slots:
-            first_slots = block.offsets[:-1].clamp(max=block.num_slots - 1)
-            scores = block.spread(-scores[first_slots].nan_to_num(neginf=0.0)).add_(scores)
-        self.scores.index_copy_(0, places.slots, scores.half().clamp(-HALF_MAX, HALF_MAX))
-        self.written_at.index_copy_(0, places.rows, step.expand(len(seeds)))
+        rows, scores = self._rows[seeds], scores.detach().float()
+        kernels(seeds).write_scores_(block, self.scores, self._starts[rows], self._self_loops, scores, centre)
+        self.written_at[rows] = step
         self.written_at[-1:].fill_(NEVER)
 
     def shard(self, shard: int) -> dict[str, Tensor]:
@@ -79,19 +69,5 @@ class HistoryStore:
         rows, slots = self._spans[shard]
         return {"scores": self.scores[slots], "written_at": self.written_at[rows]}
 
-    def rows_of(self, seeds: Tensor) -> Tensor:
-        found = torch.searchsorted(self._sorted_nodes, seeds)
-        owned = self._sorted_nodes[found] == seeds
-        return torch.where(owned, self._sorted_rows[found], len(self.written_at) - 1)
-
-    def _locate(self, block: Block, seeds: Tensor) -> _Places:
-        if self not in block.derived:
-            rows = self.rows_of(seeds)
-            owned = rows < len(self.written_at) - 1
-            starts = self._starts[rows]
-            to_slot = starts + self._self_loops - block.graph.offsets[block.nodes]
-            is_self = block.edge_ids >= block.graph.num_edges
-            slots = torch.where(is_self, block.spread(starts), block.spread(to_slot) + block.edge_ids)
-            is_real = block.spread(owned) & (block.sources != EMPTY)
-            block.derived[self] = _Places(rows, torch.where(is_real, slots, len(self.scores) - 1))
-        return block.derived[self]
+    def last_visits(self, seeds: Tensor) -> Tensor:
+        return self.written_at[self._rows[seeds]]

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
+from csa_dist.devices.precision import computing_in
 from csa_dist.inference.outputs import Tables
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs, NodeRows, Rows
 from csa_dist.ops import Block
@@ -70,7 +71,8 @@ class Inference:
 
     def rows(self) -> Iterator[Rows]:
         """Each layer's encoded input in turn. The workers compute them together."""
-        rows = self._first_rows()
+        with computing_in("fp32", self.data.device):
+            rows = self._first_rows()
         yield rows
         for layer, following in pairwise(self.layers):
             rows = self._run_layer(layer, rows, _encoder(following))
@@ -122,7 +124,8 @@ class Inference:
         if self.data.graph.num_edges <= KEPT_SLOTS:
             blocks = kept[layer.index] = list(blocks)
         chunks = (self.model.advance(layer, Inputs.of(block, rows, layer.widths.narrows)) for block in blocks)
-        return self._collect(chunks, encode, shares)
+        with computing_in("fp32", self.data.device):
+            return self._collect(chunks, encode, shares)
 
     def _collect(
         self, chunks: Iterator[Tensor], encode: Callable[[Tensor], Rows], shares: list[np.ndarray]

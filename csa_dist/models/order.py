@@ -6,6 +6,7 @@ the same. A model writes its equations on `Mapped` rows, and this module compute
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -120,9 +121,9 @@ class Mapped(ABC):
         block = self.inputs.block
         if scoring.rows is not self.rows:
             return self.sum(ops.softmax(block, scoring.scores(block)), onto, average)
-        zeros = torch.zeros(block.num_destinations, len(self.map.weight), device=block.nodes.device)
-        shifts = zeros if scoring.shifts is None else scoring.shifts
-        masses = zeros + block.has_slots[:, None] if self._needs_masses else None
+        zeros = partial(torch.zeros, block.num_destinations, len(self.map.weight), device=block.nodes.device)
+        shifts = zeros() if scoring.shifts is None else scoring.shifts
+        masses = zeros() + block.has_slots[:, None] if self._needs_masses else None
         sums = ops.attend(block, scoring.queries, self.rows, shifts, scoring.slope)
         return self._output(sums, masses, onto, average)
 
@@ -164,7 +165,8 @@ class Deferred(Mapped):
         return self.map.joined(self.own_x)  # no view, so that it can be added to in place
 
     def against_vectors(self, theirs: Tensor, ours: Tensor, slope: float) -> Scoring:
-        query, own_query = (torch.stack([theirs, ours], 1) @ self.map.weight).unbind(1)
+        with torch.autocast(theirs.device.type, enabled=False):  # the casts would cost more than the product
+            query, own_query = (torch.stack([theirs, ours], 1) @ self.map.weight).unbind(1)
         return Scoring(query[None], self.rows, ops.linear(self.own_x, own_query), slope)
 
     def against(self, queries: Mapped, scale: float) -> Scoring:

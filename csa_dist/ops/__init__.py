@@ -2,7 +2,7 @@
 
 from csa_dist.ops.backend import backend_for, kernels, using_backend
 from csa_dist.ops.block import EMPTY, Block, Topology
-from csa_dist.ops.dense import Activation, activate, gather, linear, linear_cost, scaled_to, uniform
+from csa_dist.ops.dense import Activation, activate, gather, linear, linear_cost, scaled_to, uniform, widened
 from csa_dist.ops.draws import Draws, Dropout, Purpose
 from csa_dist.ops.norm import mean_and_variance, scale_relu
 from csa_dist.ops.sparse import (
@@ -50,4 +50,5 @@ __all__ = [
     "term_softmax",
     "uniform",
     "using_backend",
+    "widened",
 ]

@@ -10,6 +10,8 @@ from torch import Tensor
 
 EMPTY = -1
 """The source of a slot that holds no edge. Kernels give it zero weight and zero gradient."""
+ROW_OF_SLOT = "row of slot"
+"""In a block's `derived`, where its slots and its input rows pair off: each one's row, empty or not."""
 
 
 @dataclass(frozen=True)

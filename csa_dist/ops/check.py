@@ -1,6 +1,6 @@
 """Compare a device's kernels with the reference, on a small graph that has a hub and an isolated node."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from csa_dist.ops.backend import Backend
 KEY = torch.tensor([0xC5A0D157])
 FANOUT = 5
 SLOPE = 0.2
+NEGLIGIBLE = 1e-3
 
 Case = tuple[Callable[..., Any], tuple[Any, ...]]
 """An operation and its arguments. Gradients are compared for those that require one."""
@@ -34,13 +35,24 @@ class Comparison:
         return f"{self.name}: relative error {self.error:.1e}, at most {self.tolerance:.0e} allowed"
 
 
-def relative_error(found: Tensor, expected: Tensor) -> float:
+def relative_error(found: Tensor, expected: Tensor, least_norm: float = 1e-30) -> float:
     """Integers and shapes must be equal."""
     found = found.detach().cpu()
     if found.shape != expected.shape or not expected.is_floating_point():
         return 0.0 if torch.equal(found, expected) else torch.inf
     expected = expected.detach().double()
-    return float((found.double() - expected).norm() / expected.norm().clamp(min=1e-30))
+    differences = torch.where(found == expected, 0, found - expected)  # equal infinities agree
+    return float(differences.norm() / max(_norm(expected), least_norm))
+
+
+def relative_errors(found: Sequence[Tensor], expected: Sequence[Tensor]) -> list[float]:
+    """Of results that belong together. One that is tiny beside the others may be nothing but rounding."""
+    least_norm = NEGLIGIBLE * max(_norm(each) for each in expected) + 1e-30
+    return [relative_error(*pair, least_norm) for pair in zip(found, expected, strict=True)]
+
+
+def _norm(x: Tensor) -> float:
+    return float(x.detach().double().nan_to_num(0, 0, 0).norm()) if x.is_floating_point() else 0.0
 
 
 def worst(errors: list[float]) -> float:
@@ -61,7 +73,7 @@ def compare(
     with ops.using_backend("reference"):
         expected = _outcomes(operation, arguments)
     with ops.using_backend(backend):
-        found = _outcomes(operation, tuple(_moved(argument, device) for argument in arguments))
+        found = _outcomes(operation, tuple(moved(argument, device) for argument in arguments))
     return worst([relative_error(*pair) for pair in zip(found, expected, strict=True)])
 
 
@@ -101,6 +113,8 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
     }
     mask = Dropout(0.3, KEY, nodes.long() + (nodes.long() << 33))
     table = ops.SparseTable(graph.offsets, neighbours, drawn(len(neighbours)).detach(), len(degrees))
+    history = F.pad(drawn(graph.num_edges + len(nodes), heads).detach(), (0, 0, 0, 1)).half()
+    starts = torch.where(nodes == 0, -1, F.pad((degrees[nodes] + 1).cumsum(0), (1, -1)))
     found: dict[str, Case] = {
         "sample, all edges": (_sample, whole),
         "sample, padded": (_sample, padded),
@@ -129,6 +143,11 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
             f"edge_dot, {name}": (ops.edge_dot, (block, by_destination, shared)),
             f"softmax, {name}": (ops.softmax, (block, by_slot)),
             f"attend, {name}": (ops.attend, (block, query, shared, shifts, SLOPE)),
+            f"attend by head, {name}": (
+                ops.attend,
+                (block, drawn(len(nodes), heads, width, scale=width**-0.5), by_head, shifts, SLOPE),
+            ),
+            f"history, {name}": (_exchange, (block, history, starts, by_slot.detach())),
             f"term_softmax, {name}": (
                 ops.term_softmax,
                 (block, drawn(block.num_sources, heads), shifts, by_slot, SLOPE),
@@ -143,6 +162,13 @@ def cases(heads: int, width: int, hub_degree: int = 700) -> dict[str, Case]:
 
 def _sample(graph: Topology, *others: Any) -> tuple[Tensor, Tensor]:
     return ops.kernels(graph.offsets).sample(graph, *others)
+
+
+def _exchange(block: Block, history: Tensor, starts: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    kernels, history = ops.kernels(starts), history.clone()
+    past = kernels.read_scores(block, history, starts, True)
+    kernels.write_scores_(block, history, starts, True, scores, True)
+    return past, history
 
 
 def _normed(x: Tensor, shares: Tensor, shift: Tensor, mask: Dropout, onto: Tensor) -> Tensor:
@@ -167,11 +193,11 @@ def _outcomes(operation: Callable[..., Any], arguments: tuple[Any, ...]) -> list
     return [out, *torch.autograd.grad(out, leaves, upstream.to(out))]
 
 
-def _moved(value: Any, device: torch.device) -> Any:
+def moved(value: Any, device: torch.device) -> Any:
     if isinstance(value, Tensor):
         return value.detach().to(device).requires_grad_(value.requires_grad)
     if is_dataclass(value) and not isinstance(value, type):
         return replace(
-            value, **{f.name: _moved(getattr(value, f.name), device) for f in fields(value) if f.init}
+            value, **{f.name: moved(getattr(value, f.name), device) for f in fields(value) if f.init}
         )
     return value

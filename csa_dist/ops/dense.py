@@ -44,6 +44,11 @@ def scaled_to(x: Tensor, length: float) -> Tensor:
     return x * (length / x.norm(dim=1, keepdim=True, dtype=torch.float32).clamp(min=1e-20)).to(x.dtype)
 
 
+def widened(x: Tensor) -> Tensor:
+    """In fp32, if it is in a shorter format."""
+    return x.float() if x.element_size() < 4 else x
+
+
 def uniform(key: Tensor, ids: Tensor, channels: int) -> Tensor:
     """[ids, channels] draws from [0, 1)."""
     return kernels(ids).uniform(key, ids, channels)
@@ -65,7 +70,7 @@ class _Linear(torch.autograd.Function):
         for_onto, for_x, for_weight = ctx.needs_input_grad
         by_group = grad.unflatten(1, weight.shape[:2])
         return (
-            (grad if ctx.in_place else grad.sum(0)) if for_onto else None,
+            (grad if ctx.in_place else grad.sum(0, dtype=weight.dtype)) if for_onto else None,
             # Detached, since autograd adds to a gradient in place only if it is no view.
             ctx.kernels.linear(by_group, weight.mT).view(ctx.shape).detach() if for_x else None,
             ctx.kernels.linear_weight_grad(x, by_group) if for_weight else None,

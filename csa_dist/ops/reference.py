@@ -11,6 +11,8 @@ from torch import Tensor
 from csa_dist.ops.block import EMPTY, Block, Topology
 from csa_dist.ops.draws import Dropout, bits_at, stream_of
 
+HALF_MAX = torch.finfo(torch.float16).max
+
 
 def _by_slot(block: Block, by_source: Tensor) -> Tensor:
     return by_source[block.sources.clamp(min=0)] * (block.sources != EMPTY)[:, None, None]
@@ -25,13 +27,16 @@ def aggregate(block: Block, weights: Tensor, values: Tensor) -> Tensor:
     return block.total(weights[:, :, None] * _by_slot(block, values))
 
 
-def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int) -> Tensor:
-    """[E, H] and [1|D, H, F] -> [S, heads, F]: `aggregate` transposed."""
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, *second: Tensor) -> Tensor:
+    """[E, H] and [1|D, H, F] -> [S, heads, F]: `aggregate` transposed. A `second` such pair is added."""
     parts = weights[:, :, None] * _spread(block, rows) * (block.sources != EMPTY)[:, None, None]
     parts = parts.sum(1, keepdim=True) if heads == 1 else parts
-    return rows.new_zeros(block.num_sources, heads, rows.shape[2]).index_add(
-        0, block.sources.clamp(min=0), parts
+    sums = (
+        scatter(block, second[0], second[1], heads)
+        if second
+        else parts.new_zeros(block.num_sources, *parts.shape[1:])
     )
+    return sums.index_add(0, block.sources.clamp(min=0), parts)
 
 
 def edge_dot(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
@@ -67,6 +72,52 @@ def softmax(block: Block, scores: Tensor) -> Tensor:
 
 def softmax_backward(block: Block, weights: Tensor, grad: Tensor) -> Tensor:
     return weights * (grad - block.spread(block.total(weights * grad)))
+
+
+def fuses_attention(block: Block, queries: Tensor) -> bool:
+    """Whether `attend` can take these. Otherwise its three stages run one by one."""
+    return False
+
+
+def attend(block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float) -> tuple[Tensor, ...]:
+    """`aggregate` by the softmax of LeakyReLU(`edge_dot` + shift). Returns it, the scores and the weights."""
+    scores = F.leaky_relu(edge_dot(block, queries, values) + block.spread(shifts), slope)
+    weights = softmax(block, scores)
+    return aggregate(block, weights, values), scores, weights
+
+
+def attend_backward(
+    block: Block, queries: Tensor, values: Tensor, scores: Tensor, weights: Tensor, grad: Tensor, slope: float
+) -> tuple[Tensor, ...]:
+    """The gradients of the dot products, the queries and the shifts."""
+    dots = softmax_backward(block, weights, edge_dot(block, grad, values)) * torch.where(scores > 0, 1, slope)
+    return dots, aggregate(block, dots, values).sum_to_size(queries.shape), block.total(dots)
+
+
+def _stored_places(block: Block, starts: Tensor, self_loops: bool) -> Tensor:
+    """-1, the last, for a slot that is not stored."""
+    to_place = starts + self_loops - block.graph.offsets[block.nodes]
+    is_self, own_starts = block.edge_ids >= block.graph.num_edges, block.spread(starts)
+    places = torch.where(is_self, own_starts, block.spread(to_place) + block.edge_ids)
+    return torch.where((own_starts >= 0) & (block.sources != EMPTY), places, -1)
+
+
+def read_scores(block: Block, history: Tensor, starts: Tensor, self_loops: bool) -> Tensor:
+    """float16 [places + 1, H] -> [E, H]. A destination's places begin at its start, if that is not negative:
+    itself first, if there are self loops, and then its in-edges. The last row holds zeros, for all else.
+    """
+    return history[_stored_places(block, starts, self_loops)].float()
+
+
+def write_scores_(
+    block: Block, history: Tensor, starts: Tensor, self_loops: bool, scores: Tensor, centre: bool
+) -> None:
+    """The reverse. With `centre`, each destination's first score is taken off all of its own."""
+    if centre and block.num_slots:
+        first_slots = block.offsets[:-1].clamp(max=block.num_slots - 1)
+        scores = block.spread(-scores[first_slots].nan_to_num(neginf=0.0)).add_(scores)
+    history[_stored_places(block, starts, self_loops)] = scores.half().clamp(-HALF_MAX, HALF_MAX)
+    history[-1:].zero_()
 
 
 def linear(x: Tensor, weight: Tensor, onto: Tensor | None = None) -> Tensor:

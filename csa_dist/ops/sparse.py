@@ -41,9 +41,9 @@ def edge_scores(block: Block, queries: Tensor, keys: Tensor, shifts: Tensor, slo
 def attend(block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float) -> Tensor:
     """Aggregate `values` by the softmax of their own `edge_scores`.
 
-    A CPU waits on each randomly placed row, so there one fused kernel fetches it once for all three stages.
+    Fetching each randomly placed row is most of the cost, so one kernel does all three stages where it can.
     """
-    if backend_for(values) == "cpu":
+    if kernels(values).fuses_attention(block, queries):
         return _Attend.apply(block, queries, values, shifts, slope)
     return aggregate(block, softmax(block, edge_scores(block, queries, values, shifts, slope)), values)
 
@@ -221,7 +221,7 @@ class _SplitOwn(torch.autograd.Function):
             return None, grad
         grad = ctx.kernels.zeros(ctx.shape, grad_own) if grad is None else grad
         if ctx.block.own_rows is None:
-            grad[: len(grad_own)] += grad_own
+            grad[: len(grad_own)].add_(grad_own)
         else:
             grad.index_add_(0, ctx.block.own_rows.long(), grad_own)
         return None, grad

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from csa_dist.errors import InputError
-from csa_dist.history.store import HALF_MAX
 from csa_dist.ops import Block
+from csa_dist.ops.reference import HALF_MAX
 
 MAX_ID = 2**31
 

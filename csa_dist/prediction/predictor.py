@@ -10,6 +10,7 @@ from torch import Tensor
 
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
+from csa_dist.devices.precision import computing_in
 from csa_dist.errors import InputError
 from csa_dist.inference.exact import Inference
 from csa_dist.models import AttentionLayer, AttentionModel, Inputs
@@ -73,7 +74,8 @@ class Predictor:
     @torch.no_grad()
     def _over(self, layer: AttentionLayer, nodes: np.ndarray, compute: Callable[[Inputs], Tensor]) -> Tensor:
         chunks = self.inference.inputs(layer, self._rows[layer.index], nodes)
-        return torch.cat([compute(inputs) for inputs in chunks])
+        with computing_in("fp32", self.data.device):
+            return torch.cat([compute(inputs) for inputs in chunks])
 
 
 def embedding_layer(model: AttentionModel) -> AttentionLayer:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import torch.distributed as dist
 
-from csa_dist.config.schema import ClusterConfig, CsaConfig, DataConfig
+from csa_dist.config.schema import ClusterConfig
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
@@ -18,7 +18,7 @@ from csa_dist.prediction.files import Piece, TableFile
 from csa_dist.prediction.predictor import Predictor, embedding_layer
 from csa_dist.prediction.trained import Trained
 from csa_dist.training.derived_graph import derived_graph
-from csa_dist.training.gpu.start import checked_placement
+from csa_dist.training.gpu.start import checked_for_inference
 
 CHUNK_CELLS = 8_000_000
 """A chunk holds about this many values and edges."""
@@ -63,10 +63,9 @@ class _Pieces:
             graph,
             Columns(graph, request.split, model.reads_multigraph),
         )
-        sections = {"data": DataConfig(split=request.split), "csa": CsaConfig(scheme="none")}
-        config = request.trained.config.model_copy(update={**sections, "cluster": request.cluster})
+        config = request.trained.config.model_copy(update={"cluster": request.cluster})
         data = GraphData(
-            graph, request.split, model, group.device, checked_placement(config, graph, model, group)
+            graph, request.split, model, group.device, checked_for_inference(config, graph, model, group)
         )
         labels = data.only_targets(*request.shown) if request.shown else None
         read = set(request.layers if request.explain or request.attention else ())

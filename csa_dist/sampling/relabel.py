@@ -41,17 +41,23 @@ def _relabel(nodes: np.ndarray, neighbours: np.ndarray, marks: np.ndarray) -> tu
     return source_nodes[:count], sources
 
 
-def without_merging(
-    nodes: Tensor, neighbours: Tensor, slots_each: int, self_loops: bool
-) -> tuple[Tensor, Tensor]:
-    """The same for a padded block, in fixed shapes: a row for every slot, however often its node recurs.
+class PaddedLayout:
+    """The same for padded blocks of one shape: a row for every slot, however often its node recurs.
 
-    Draws are keyed by node, so the copies of a node all compute the same. An empty slot's row repeats its
-    destination, and nothing reads it.
+    Draws are keyed by node, so the copies of a node all compute the same. Nothing reads an empty slot's row.
     """
-    drawn = neighbours.view(len(nodes), slots_each)[:, int(self_loops) :]
-    rows = torch.arange(len(nodes) + drawn.numel(), dtype=torch.int32, device=nodes.device)
-    sources = torch.where(drawn == EMPTY, EMPTY, rows[len(nodes) :].view_as(drawn))
-    if self_loops:
-        sources = torch.cat([rows[: len(nodes), None], sources], 1)
-    return torch.cat([nodes, torch.where(drawn == EMPTY, nodes[:, None], drawn).flatten()]), sources.flatten()
+
+    def __init__(self, self_loops: bool, device: torch.device, destinations: int, slots_each: int) -> None:
+        self.offsets = torch.arange(destinations + 1, device=device) * slots_each
+        self._drawn = slice(int(self_loops), None)
+        rows = torch.arange(destinations * (slots_each + 1 - self_loops), dtype=torch.int32, device=device)
+        own, drawn = rows[:destinations, None], rows[destinations:].view(destinations, -1)
+        self.row_of_slot = (torch.cat([own, drawn], 1) if self_loops else drawn).flatten()
+
+    def rows(self, nodes: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+        by_destination = neighbours.view(len(nodes), -1)
+        is_empty = by_destination == EMPTY
+        drawn = torch.where(is_empty[:, self._drawn], nodes[:, None], by_destination[:, self._drawn])
+        return torch.cat([nodes, drawn.flatten()]), torch.where(
+            is_empty.flatten(), neighbours, self.row_of_slot
+        )

@@ -1,14 +1,14 @@
 """From seeds to one block for each layer."""
 
 from dataclasses import replace
+from functools import cache, partial
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from csa_dist.ops import Block, Draws, Purpose, Topology, kernels
-from csa_dist.ops.block import row_for_each_slot
-from csa_dist.sampling.relabel import Relabeller, without_merging
+from csa_dist.ops.block import ROW_OF_SLOT, row_for_each_slot
+from csa_dist.sampling.relabel import PaddedLayout, Relabeller
 
 
 class Sampler:
@@ -22,6 +22,7 @@ class Sampler:
     def __init__(self, graph: Topology, self_loops: bool, padded: bool = False, labor: bool = False) -> None:
         self.graph, self.self_loops, self.padded, self.labor = graph, self_loops, padded, labor
         self._relabel = Relabeller(graph.num_nodes)
+        self._layout = cache(partial(PaddedLayout, self_loops, graph.offsets.device))
 
     def blocks(
         self, seeds: Tensor, fanouts: list[int | None], draws: Draws | None, in_place: bool
@@ -56,8 +57,8 @@ class Sampler:
         """A block over the whole graph's rows. `capacity` pads all in-edges to a fixed number of slots."""
         slots_each = fanout + self.self_loops if self.padded and fanout else None
         if slots_each:
-            offsets = torch.arange(len(nodes) + 1, device=nodes.device) * slots_each
             num_slots = len(nodes) * slots_each
+            offsets = self._layout(len(nodes), slots_each).offsets
         else:
             degrees = self.graph.degrees(nodes)
             counts = (degrees if fanout is None else degrees.clamp(max=fanout)) + self.self_loops
@@ -72,14 +73,16 @@ class Sampler:
     def with_own_rows(self, block: Block) -> Block:
         """Turn a block over the whole graph's rows into one over just the rows that it reads."""
         if block.slots_each:
-            source_nodes, sources = without_merging(
-                block.nodes, block.sources, block.slots_each, self.self_loops
-            )
+            layout = self._layout(len(block.nodes), block.slots_each)
+            source_nodes, sources = layout.rows(block.nodes, block.sources)
         elif self.padded:
             source_nodes, sources = row_for_each_slot(block.nodes, block.sources)
         else:
             source_nodes, sources = self._relabel(block.nodes, block.sources)
-        return replace(block, sources=sources, source_nodes=source_nodes, own_rows=None)
+        block = replace(block, sources=sources, source_nodes=source_nodes, own_rows=None)
+        if block.slots_each and self.self_loops:
+            block.derived[ROW_OF_SLOT] = layout.row_of_slot
+        return block
 
 
 def fanouts_by_hop(fanout: list[int] | None, layers: int) -> list[int | None]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from csa_dist.config import Config
 from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
+from csa_dist.devices.precision import computing_in
 from csa_dist.graph import Part
 from csa_dist.inference.exact import Inference
 from csa_dist.inference.fitted import Fitted, chunks_of
@@ -87,7 +88,9 @@ class Evaluator:
         own_nodes = data.place(nodes[self.group.share(len(nodes))])
         for seeds in own_nodes.split(SAMPLED_BATCH) if len(own_nodes) else ():
             blocks = sampler.blocks(seeds, fanouts, draws, data.is_read_in_place(self.model, training=False))
-            yield self.model(data.node_rows(blocks[0].source_nodes, data.training_targets), blocks)
+            with computing_in("fp32", data.device):
+                found = self.model(data.node_rows(blocks[0].source_nodes, data.training_targets), blocks)
+            yield found
 
     @cached_property
     def _trees(self) -> Any:

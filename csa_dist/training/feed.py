@@ -18,6 +18,8 @@ from csa_dist.training.gpu.prefetch import prefetching
 from csa_dist.training.loading import Loader
 
 Steps = np.ndarray | list[np.ndarray]
+_Plan = tuple[Epoch, np.ndarray, np.ndarray, tuple[Steps, Steps]]
+"""An epoch, its steps' numbers, their keys for draws, and their seeds."""
 
 
 class Feed:
@@ -25,16 +27,20 @@ class Feed:
         self.config, self.schedule, self.loader, self.group = config, schedule, loader, group
         self.padding = Padding(loader.data.graph.offsets, loader.sampler.self_loops)
         self._prefetch = prefetching(loader)
+        self._ahead: dict[int, _Plan] = {}
+
+    def plan_after(self, step: int) -> None:
+        """Work out the epoch after that of `step` now, while a GPU is busy with the steps that are queued."""
+        if (index := step // self.schedule.steps_per_epoch + 1) not in self._ahead:
+            self._ahead = {index: self._plan(index)}
 
     def epoch_from(self, step: int) -> Iterator[Seeds]:
         """From `step` to the end of its epoch."""
         data, (index, done) = self.loader.data, divmod(step, self.schedule.steps_per_epoch)
-        epoch = self.schedule.epoch(index, self.group.rank, self.group.size)
+        epoch, steps, keys, filled = self._ahead.get(index) or self._plan(index)
         self.show_resting(epoch.resting)
-        steps = np.arange(len(epoch.batches)) + step - done
-        keys = step_keys(self.config.train.seed, steps, self.config.model.layers)
         keys_of, step_of, total_of = map(data.place, (keys, steps[:, None], epoch.batch_sizes[:, None]))
-        nodes_of, padded_of = (self._placed(rows) for rows in self._filled(epoch))
+        nodes_of, padded_of = (self._placed(rows) for rows in filled)
         capacity = self.padding.capacity if data.placement.fixed_shapes else None
         for place in range(done, len(steps)):
             self._seed_torch(int(keys[place, Purpose.ORDER, 0]))
@@ -53,6 +59,12 @@ class Feed:
         """A model with label input sees the targets of the nodes that are no worker's seeds in an epoch."""
         if self.schedule.resting_share:
             self.loader.show_targets_of(self.loader.data.place(nodes))
+
+    def _plan(self, index: int) -> _Plan:
+        epoch = self.schedule.epoch(index, self.group.rank, self.group.size)
+        steps = np.arange(len(epoch.batches)) + index * self.schedule.steps_per_epoch
+        keys = step_keys(self.config.train.seed, steps, self.config.model.layers)
+        return epoch, steps, keys, self._filled(epoch)
 
     def _filled(self, epoch: Epoch) -> tuple[Steps, Steps]:
         """Each step's `nodes` and `padded`. Every worker computes a node, so as to join in a norm's sums."""

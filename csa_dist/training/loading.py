@@ -24,6 +24,9 @@ class Loader:
         self._in_place = (
             data.is_read_in_place(model, training=True) and "features" not in data.placement.on_host
         )
+        self._table = data.features
+        if data.placement.short_features and isinstance(data.features, Tensor):
+            self._table = data.features.bfloat16()
         self._group, self._whole, self._whole_rows = group, list[Block](), dict[str, Any]()
 
     def sample(self, seeds: Seeds) -> list[Block]:
@@ -40,7 +43,10 @@ class Loader:
         cohort = Cohort((seeds.padded >= 0) / seeds.total, self._group.sum_)
         kept = self._whole_rows if blocks is self._whole else {}
         rows = replace(
-            self.data.node_rows(blocks[0].source_nodes, self.shown_targets), cohort=cohort, kept=kept
+            self.data.node_rows(blocks[0].source_nodes, self.shown_targets),
+            table=self._table,
+            cohort=cohort,
+            kept=kept,
         )
         if seeds.fetched is not None:
             rows = replace(rows, table=seeds.fetched, is_gathered=True)

@@ -122,6 +122,8 @@ class Trainer:
         gpus = [self.group.device] if self.group.device.type == "cuda" else []
         with torch.random.fork_rng(gpus), explaining_shortage(self.config):
             queued = [self.step(seeds) for seeds in islice(epoch, ahead - self.state.step % ahead)]
+        if len(queued) > 1:
+            self.feed.plan_after(self.state.step)
         by_step = torch.stack(queued).tolist() if queued else []
         seconds = time.perf_counter() - started
         for figures in by_step:

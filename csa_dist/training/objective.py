@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from csa_dist import ops
 from csa_dist.tasks import Task
 
 
@@ -20,7 +21,7 @@ class TaskObjective:
         return len(self.targets)
 
     def loss(self, outputs: Tensor) -> Tensor:
-        outputs = _widened(outputs)
+        outputs = ops.widened(outputs)
         loss = self.task.loss(outputs, self.targets, self.weights)
         if self.smoothing:
             loss = loss.lerp(self.task.indifferent_loss(outputs, self.targets), self.smoothing)
@@ -31,8 +32,4 @@ class TaskObjective:
         return self.loss(effect if self.offset is None else effect + self.offset)
 
     def margin(self, outputs: Tensor) -> Tensor:
-        return self.task.margin(_widened(outputs), self.targets) / self.total
-
-
-def _widened(outputs: Tensor) -> Tensor:
-    return outputs.float() if outputs.element_size() < 4 else outputs
+        return self.task.margin(ops.widened(outputs), self.targets) / self.total

@@ -6,6 +6,7 @@ every neighbour, and for the first layer, whose inputs are features. Other layer
 around the sampled edges, so their history is written after each epoch, by exact inference.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -56,12 +57,14 @@ class History:
 
     def freshness(self, seeds: Seeds) -> tuple[Tensor, Tensor]:
         """This worker's terms of the history's coverage and age, before the step writes it."""
-        coverage = age = torch.zeros((), device=self.data.device)
-        for store in self.stores.values():
-            written_at = store.written_at[store.rows_of(seeds.padded)]
-            shares = (written_at != NEVER) / (seeds.total * len(self.stores))
-            coverage, age = coverage + shares.sum(), age + (shares * (seeds.step - written_at)).sum()
-        return coverage, age
+        visits = [store.last_visits(seeds.padded) for store in self.stores.values()]
+        if not visits:
+            return (torch.zeros((), device=self.data.device),) * 2
+        written_at, total = (
+            (visits[0], seeds.total) if len(visits) == 1 else (torch.cat(visits), seeds.total * len(visits))
+        )
+        shares = (written_at != NEVER) / total
+        return shares.sum(), (shares * (seeds.step - written_at)).sum()
 
     @torch.no_grad()
     def remember(self, batch: Batch, layer: AttentionLayer, inputs: Inputs, scores: Tensor) -> None:
@@ -71,6 +74,7 @@ class History:
             if not self.data.is_read_in_place(self.model, training=True):
                 block = self.sampler.with_own_rows(block)
             rows = self.data.node_rows(block.source_nodes, batch.node_rows.shown_targets)
+            rows = rows if batch.node_rows.is_gathered else replace(rows, table=batch.node_rows.table)
             x = self.model.first_input(rows, seeds.draws)
             inputs = Inputs.of(block, layer.encode(x, project_first=False), projected=False)
             scores = layer.score(inputs)

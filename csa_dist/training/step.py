@@ -51,7 +51,7 @@ class Step:
             smoothing=config.train.label_smoothing,
             offset=offset,
         )
-        self._own_message = Captured(self.message) if data.placement.captured else self.message
+        self._captured = Captured() if data.placement.captured else None
 
     def __call__(self, seeds: Seeds) -> Tensor:
         """Update the weights, and return the Figures."""
@@ -62,7 +62,9 @@ class Step:
 
     def gradient(self, seeds: Seeds) -> tuple[Tensor, Tensor]:
         """The whole batch's flat gradient and Figures, which travel in one all-reduce."""
-        message = self.group.sum_(self._own_message(seeds))
+        message = self.group.sum_(
+            self._captured(self.message, seeds) if self._captured else self.message(seeds)
+        )
         return message[: len(self.optimizer.weights)], message[len(self.optimizer.weights) :].clone()
 
     def message(self, seeds: Seeds) -> Tensor:
@@ -71,7 +73,10 @@ class Step:
         batch = self.loader.fetch(seeds, blocks)
         with computing_in(self.data.placement.precision, self.data.device):
             figures = self.figures(batch)
-            gradients = torch.autograd.grad(figures.loss, self.optimizer.parameters, materialize_grads=True)
+            with torch.autocast(self.data.device.type, enabled=False):  # each part keeps its own precision
+                gradients = torch.autograd.grad(
+                    figures.loss, self.optimizer.parameters, materialize_grads=True
+                )
         return torch.cat([*(gradient.flatten() for gradient in gradients), torch.stack(figures).detach()])
 
     def figures(self, batch: Batch) -> Figures:
@@ -80,7 +85,9 @@ class Step:
             outputs, given = network.model(batch.node_rows, batch.blocks, seeds.draws)
         objective = self._objective(batch.targets, seeds.total[0])
         coverage, age = self.history.freshness(seeds)
-        losses = network.supervision(
-            outputs, given, objective, seeds.draws, partial(self.history.exchange, batch)
+        exchange, in_fp32 = (
+            partial(self.history.exchange, batch),
+            partial(computing_in, "fp32", self.data.device),
         )
+        losses = network.supervision(outputs, given, objective, seeds.draws, exchange, in_fp32)
         return Figures(**losses._asdict(), history_coverage=coverage, history_age=age)

@@ -1,40 +1,15 @@
 """Compile the kernels for a GPU that is not here: python -m tests.ops.gpu_compiling CAPABILITY.
 
-A process of its own, because Triton chooses between compiler and interpreter when it is imported. The real
-launchers run, so the compiler gets the constants and alignments that it would get on a GPU.
+A process of its own, because Triton chooses between compiler and interpreter when it is imported.
 """
 
 import json
 import sys
-from contextlib import contextmanager
-from types import SimpleNamespace
-from unittest.mock import patch
 
 import torch
-import triton
-from triton.backends.compiler import GPUTarget
 
+from benchmarks.gpu.compiling import compiling
 from csa_dist.ops import check
-
-
-@contextmanager
-def compiling(capability):
-    """Launches compile and do not run. Yields the compiled kernels, by hash."""
-    target, run, compiled = GPUTarget("cuda", capability, 32), triton.JITFunction.run, {}
-    driver = SimpleNamespace(
-        get_current_device=lambda: capability,
-        get_current_stream=lambda _: 0,
-        get_current_target=lambda: target,
-    )
-    triton.runtime.driver.set_active(driver)
-
-    def compile_only(self, *args, warmup, **kwargs):
-        kernel = run(self, *args, warmup=True, **kwargs)
-        compiled[kernel.hash] = kernel
-
-    with patch.object(triton.JITFunction, "run", compile_only):
-        yield compiled
-
 
 if __name__ == "__main__":
     with compiling(int(sys.argv[1])) as kernels:

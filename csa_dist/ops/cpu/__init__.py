@@ -2,7 +2,7 @@
 
 from csa_dist.ops.cpu.activate import activate, activate_backward, uniform
 from csa_dist.ops.cpu.additive import additive_scores, additive_scores_backward
-from csa_dist.ops.cpu.attend import attend, attend_backward
+from csa_dist.ops.cpu.attend import attend, attend_backward, fuses_attention
 from csa_dist.ops.cpu.buffers import zeros
 from csa_dist.ops.cpu.edges import aggregate, edge_dot
 from csa_dist.ops.cpu.linear import linear, linear_weight_grad
@@ -12,6 +12,7 @@ from csa_dist.ops.cpu.scatter import scatter
 from csa_dist.ops.cpu.softmax import softmax, softmax_backward
 from csa_dist.ops.cpu.sparse_linear import is_sparse
 from csa_dist.ops.cpu.terms import term_softmax, term_softmax_backward
+from csa_dist.ops.reference import read_scores, write_scores_
 
 __all__ = [
     "activate",
@@ -22,11 +23,13 @@ __all__ = [
     "attend",
     "attend_backward",
     "edge_dot",
+    "fuses_attention",
     "is_sparse",
     "linear",
     "linear_weight_grad",
     "moments",
     "moments_backward_",
+    "read_scores",
     "sample",
     "scale_relu",
     "scale_relu_backward",
@@ -36,5 +39,6 @@ __all__ = [
     "term_softmax",
     "term_softmax_backward",
     "uniform",
+    "write_scores_",
     "zeros",
 ]

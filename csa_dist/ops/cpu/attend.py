@@ -15,6 +15,10 @@ from csa_dist.ops.cpu.softmax import softmax_backward_slots, softmax_slots
 CACHED_FLOATS = 1 << 15
 
 
+def fuses_attention(block: Block, queries: Tensor) -> bool:
+    return True
+
+
 def attend(
     block: Block, queries: Tensor, values: Tensor, shifts: Tensor, slope: float
 ) -> tuple[Tensor, Tensor, Tensor]:

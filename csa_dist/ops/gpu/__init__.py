@@ -7,7 +7,9 @@ Under `torch.autocast` rows are stored in its type; values for each slot, such a
 from csa_dist.ops.gpu.activate import activate, activate_backward, uniform
 from csa_dist.ops.gpu.additive import additive_scores_backward
 from csa_dist.ops.gpu.aggregate import aggregate
+from csa_dist.ops.gpu.attend import attend, attend_backward, fuses_attention
 from csa_dist.ops.gpu.edges import additive_scores, edge_dot, scatter
+from csa_dist.ops.gpu.history import read_scores, write_scores_
 from csa_dist.ops.gpu.linear import linear, linear_weight_grad
 from csa_dist.ops.gpu.sample import sample
 from csa_dist.ops.gpu.softmax import softmax, softmax_backward
@@ -19,15 +21,20 @@ __all__ = [
     "additive_scores",
     "additive_scores_backward",
     "aggregate",
+    "attend",
+    "attend_backward",
     "edge_dot",
+    "fuses_attention",
     "linear",
     "linear_weight_grad",
     "moments",
     "moments_backward_",
+    "read_scores",
     "sample",
     "scatter",
     "softmax",
     "softmax_backward",
     "uniform",
+    "write_scores_",
     "zeros",
 ]

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from csa_dist.ops.block import Block
+from csa_dist.ops.block import ROW_OF_SLOT, Block
 from csa_dist.ops.gpu.tiles import EMPTY, own_columns, own_items, read, row_type, strided, tiling
 
 DOT_COLUMNS = 32
@@ -25,15 +25,25 @@ def _scores(block: Block, queries: Tensor, keys: Tensor, vector: Tensor | None, 
     out = keys.new_empty(block.num_slots, heads, dtype=torch.float32)
     grid, tile = tiling(out.numel(), width, DOT_COLUMNS)
     operands = *strided(queries), *strided(keys), vector, slope
-    _edge_scores[grid[:1]](out, *_ends(block, queries), *operands, heads, width, **tile)
+    _edge_scores[grid[:1]](out, *slot_ends(block, len(queries) > 1), *operands, heads, width, **tile)
     return out
 
 
-def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int) -> Tensor:
-    out, width = zeros_by_source(block, rows, heads), rows.shape[2]
+def scatter(block: Block, weights: Tensor, rows: Tensor, heads: int, *second: Tensor) -> Tensor:
+    width, (more_weights, more_rows) = rows.shape[2], second or (None, rows)
+    if (row_of_slot := block.derived.get(ROW_OF_SLOT)) is None:
+        out = zeros_by_source(block, rows, heads)
+    else:  # the kernel writes every row, so none needs zeros first
+        out = rows.new_empty(block.num_sources, heads, width, dtype=row_type(rows))
     grid, tile = tiling(block.num_slots * heads, width)
+    pairs = (
+        weights.contiguous(),
+        *strided(rows),
+        more_weights if more_weights is None else more_weights.contiguous(),
+        *strided(more_rows),
+    )
     shape = weights.shape[1], heads, width, block.reads_rows_once
-    _scatter[grid](out, weights.contiguous(), *_ends(block, rows), *strided(rows), *shape, **tile)
+    _scatter[grid](out, row_of_slot, *slot_ends(block, len(rows) > 1), *pairs, *shape, **tile)
     return out
 
 
@@ -51,14 +61,14 @@ def add_by_source(target: tl.tensor, part: tl.tensor, mask: tl.tensor, ALONE: tl
         tl.atomic_add(target, part, mask, sem="relaxed")
 
 
-def _ends(block: Block, by_destination: Tensor) -> tuple[Tensor, Tensor | None, int, int]:
+def slot_ends(block: Block, by_destination: bool = True) -> tuple[Tensor, Tensor | None, int, int]:
     """The slots' sources, their destinations unless those can be done without, and how many there are."""
-    destinations = None if block.slots_each or len(by_destination) == 1 else block.destinations
+    destinations = block.destinations if by_destination and not block.slots_each else None
     return block.sources, destinations, block.num_slots, block.slots_each or 1
 
 
 @triton.jit
-def _ends_of(
+def ends_of(
     slot: tl.tensor, sources: tl.tensor, destinations: tl.tensor, count: tl.tensor, SLOTS_EACH: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
     destination = slot // SLOTS_EACH
@@ -89,7 +99,7 @@ def _edge_scores(
 ) -> None:
     items = own_items(ITEMS)
     slot, head = items // HEADS, items % HEADS
-    source, destination = _ends_of(slot, sources, destinations, count, SLOTS_EACH)
+    source, destination = ends_of(slot, sources, destinations, count, SLOTS_EACH)
     query = queries + destination * QUERY_STRIDE + head * QUERY_HEAD_STRIDE
     key = keys + source * KEY_STRIDE + head * KEY_HEAD_STRIDE
     total = tl.zeros((ITEMS, COLUMNS), tl.float32)
@@ -110,14 +120,19 @@ def _edge_scores(
 @triton.jit(do_not_specialize=["count"])
 def _scatter(
     out: tl.tensor,
-    weights: tl.tensor,
+    row_of_slot: tl.tensor,
     sources: tl.tensor,
     destinations: tl.tensor,
     count: tl.tensor,
     SLOTS_EACH: tl.constexpr,
-    rows: tl.tensor,
+    weights: tl.tensor,
+    parts: tl.tensor,
     ROW_STRIDE: tl.constexpr,
     HEAD_STRIDE: tl.constexpr,
+    more_weights: tl.tensor,
+    more_parts: tl.tensor,
+    MORE_ROW_STRIDE: tl.constexpr,
+    MORE_HEAD_STRIDE: tl.constexpr,
     HEADS: tl.constexpr,
     OUT_HEADS: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -127,11 +142,18 @@ def _scatter(
 ) -> None:
     items, columns = own_items(ITEMS), own_columns(COLUMNS)
     slot, out_head = items // OUT_HEADS, items % OUT_HEADS
-    source, destination = _ends_of(slot, sources, destinations, count, SLOTS_EACH)
+    source, destination = ends_of(slot, sources, destinations, count, SLOTS_EACH)
     inside = (source != EMPTY) & (columns < WIDTH)
     total = tl.zeros((ITEMS, COLUMNS), tl.float32)
     for joined in range(HEADS // OUT_HEADS):
         head = out_head + joined
         weight = read(weights + slot * HEADS + head, source != EMPTY)
-        total += weight * read(rows + destination * ROW_STRIDE + head * HEAD_STRIDE + columns, inside)
+        total += weight * read(parts + destination * ROW_STRIDE + head * HEAD_STRIDE + columns, inside)
+        if more_weights is not None:
+            weight = read(more_weights + slot * HEADS + head, source != EMPTY)
+            more = more_parts + destination * MORE_ROW_STRIDE + head * MORE_HEAD_STRIDE
+            total += weight * read(more + columns, inside)
+    if row_of_slot is not None:
+        source = tl.load(row_of_slot + slot, slot < count, other=0).to(tl.int64)
+        inside = (slot < count) & (columns < WIDTH)
     add_by_source(out + (source * OUT_HEADS + out_head) * WIDTH + columns, total, inside, ALONE)

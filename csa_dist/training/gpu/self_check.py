@@ -1,6 +1,8 @@
 """Whole training steps and exact inference on a device, against the same on the CPU."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -8,52 +10,65 @@ import torch
 from torch import Tensor
 
 from csa_dist import ops
-from csa_dist.config import Config, load_config
+from csa_dist.config import Config
+from csa_dist.devices.graph_data import GraphData
 from csa_dist.devices.group import Group
 from csa_dist.devices.placement import Placement
-from csa_dist.devices.precision import computing_in
-from csa_dist.graph import Graph, Part, build_graph
+from csa_dist.graph import Graph
 from csa_dist.inference.exact import Inference
+from csa_dist.models import AttentionModel
+from csa_dist.ops.audit import auditing
 from csa_dist.ops.backend import Backend
-from csa_dist.ops.check import Comparison, relative_error, worst
+from csa_dist.ops.check import Comparison, relative_error, relative_errors, worst
 from csa_dist.training.batch import Seeds
 from csa_dist.training.loop import Trainer
 
-NODES, TRAINING_NODES, BATCH_SIZE = 400, 23, 12
-TOLERANCES = {"fp32": 2e-3, "tf32": 0.1, "bf16": 0.2}
-"""Wide for the short formats: rounding moves a few ReLUs across zero, and each changes a gradient wholly."""
+IN_FP32, IN_SHORT_FORMATS, FROM_FP32 = 2e-3, 2e-2, 5e-2
+"""Tolerances: of fp32; of bf16 or TF32 on the same inputs; and of their loss, from that in fp32."""
+CPU = torch.device("cpu")
 
 
-def small_config(config: Config) -> Config:
-    """A run's model and scheme, at sizes that compile the run's own kernels unless it is very large."""
-    keys, layers = config.model.model_dump(), min(config.model.layers, 3)
-    rates = ("dropout", "input_dropout", "attention_dropout", "label_share")
-    most = {"heads": 8, "output_heads": 8, "width": 256, "layers": layers}
-    return load_config(
-        {
-            "model": keys
-            | {name: 0.25 for name in rates if keys.get(name)}
-            | {name: min(keys[name], limit) for name, limit in most.items() if name in keys},
-            "sampling": config.sampling.model_dump()
-            | {"fanout": config.sampling.fanout and config.sampling.fanout[:layers]},
-            "csa": {
-                "scheme": config.csa.scheme,
-                "layers": sorted({min(n, layers) for n in config.csa.layers}),
-            },
-            "train": {"batch_size": BATCH_SIZE},
-        }
-    )
+@dataclass
+class _Trace:
+    """What some steps computed."""
 
+    trainer: Trainer
+    start: Tensor
+    figures: list[Tensor] = field(default_factory=list)
+    gradients: list[Tensor] = field(default_factory=list)
 
-def small_graph(features: int, classes: int) -> Graph:
-    """Node 1 is a hub, and the last node is isolated. Both are seeds."""
-    random, linked = np.random.default_rng(0), NODES - 1
-    spokes = np.stack([np.arange(linked), np.ones(linked, int)])
-    edges = np.concatenate([random.integers(linked, size=(2, 4 * NODES)), spokes], 1)
-    roles = np.full((1, NODES), Part.VALID, np.uint8)
-    roles[0, : TRAINING_NODES - 1] = roles[0, -1] = Part.TRAIN
-    values = random.standard_normal((NODES, min(features, 2048)), np.float32)
-    return build_graph(edges, values, np.arange(NODES) % min(max(classes, 2), 256), roles)
+    @classmethod
+    def of(cls, trainer: Trainer, backend: Backend, steps: int, leader: "_Trace | None" = None) -> "_Trace":
+        """It applies the `leader`'s gradients: Adam would make much of a rounding error in a tiny one."""
+        step, trace = trainer.step, cls(trainer, trainer.step.optimizer.weights.clone())
+        with ops.using_backend(backend):
+            for index, seeds in enumerate(islice(_seeds(trainer), steps)):
+                gradient, figures = step.gradient(seeds)
+                trace.gradients.append(gradient.to(CPU, copy=True))
+                trace.figures.append(figures.cpu())
+                step.optimizer.step(leader.gradients[index].to(gradient.device) if leader else gradient)
+        return trace
+
+    def errors_from(self, expected: "_Trace") -> Iterator[tuple[str, float]]:
+        yield "losses", worst(relative_errors(self.figures, expected.figures))
+        optimizer, network = self.trainer.step.optimizer, self.trainer.network
+        by_step = [
+            relative_errors(*map(optimizer.unflatten, pair))
+            for pair in zip(self.gradients, expected.gradients, strict=True)
+        ]
+        # A fault stays from step to step. A ReLU that rounding moves across zero spoils one.
+        usual = torch.tensor(by_step).quantile(0.5, dim=0, interpolation="higher")
+        names = [name for name, parameter in network.named_parameters() if parameter.requires_grad]
+        yield f"the gradient of {names[usual.argmax()]}", float(usual.max())
+        if stored := self._history():
+            yield "history", worst(relative_errors(stored, expected._history()))
+        yield "Adam's updates", relative_error(self._updates(), expected._updates())
+
+    def _history(self) -> list[Tensor]:
+        return [store.scores.cpu() for store in self.trainer.step.history.stores.values()]
+
+    def _updates(self) -> Tensor:
+        return (self.trainer.step.optimizer.weights - self.start).cpu()
 
 
 def check_training(
@@ -63,41 +78,56 @@ def check_training(
     placement: Placement,
     backend: Backend,
     against: Backend = "reference",
-    steps: int = 5,
+    steps: int = 7,
 ) -> Iterator[Comparison]:
-    """Enough steps to replay a captured one and to read history back, and then exact inference."""
-    with ops.using_backend(against):
-        expected = _outcomes(Trainer(config, graph, Group(), Placement()), steps)
-    with ops.using_backend(backend):
-        found = _outcomes(
-            Trainer(config, graph, Group(device=device), placement), steps, expected["gradients"]
-        )
-    for name, results in expected.items():
-        error = worst([relative_error(*pair) for pair in zip(found[name], results, strict=True)])
-        precision = "fp32" if name in ("Adam's updates", "exact inference") else placement.precision
-        yield Comparison(f"{config.model.name}, {name} in {precision}", error, TOLERANCES[precision])
+    """Enough steps that most replay a captured one, and read history back.
+
+    The logic is checked in fp32, where a sound step matches closely. A shorter format is checked on its own.
+    """
+
+    def on_device(how: Placement, count: int = steps) -> _Trace:
+        return _Trace.of(Trainer(config, graph, Group(device=device), how), backend, count, expected)
+
+    model, precision = config.model.name, placement.precision
+    expected = _Trace.of(Trainer(config, graph, Group(), Placement()), against, steps)
+    for name, error in on_device(replace(placement, precision="fp32", short_features=False)).errors_from(
+        expected
+    ):
+        yield Comparison(f"{model}, {name} in fp32", error, IN_FP32)
+    trained = expected.trainer
+    yield check_inference(trained.network.model, trained.data.whole, device, placement, backend, against)
+    if precision == "fp32":
+        return
+    with auditing(device) as errors:
+        eager = on_device(replace(placement, captured=False), min(steps, 3))
+    for name, error in errors.items():
+        yield Comparison(f"{model}, the kernel {name} in {precision}", error, IN_SHORT_FORMATS)
+    found = on_device(placement, len(eager.figures)) if placement.captured else eager
+    yield Comparison(
+        f"{model}, the first loss in {precision}",
+        relative_error(found.figures[0], expected.figures[0]),
+        FROM_FP32,
+    )
+    for name, error in found.errors_from(eager) if placement.captured else ():
+        yield Comparison(f"{model}, {name} as replayed in {precision}", error, IN_SHORT_FORMATS)
 
 
-def _outcomes(trainer: Trainer, steps: int, applied: list[Tensor] | None = None) -> dict[str, list[Tensor]]:
-    """Both sides apply the same gradients: Adam would make much of a rounding error in a tiny one."""
-    step, device = trainer.step, trainer.group.device
-    start, gradients, figures = step.optimizer.weights.clone(), list[Tensor](), []
-    for seeds in islice(_seeds(trainer), steps):
-        gradient, step_figures = step.gradient(seeds)
-        gradients.append(gradient.clone())
-        figures.append(step_figures)
-        step.optimizer.step(applied[len(gradients) - 1].to(device) if applied else gradient)
-    nodes = np.arange(trainer.data.graph.num_nodes)
-    with computing_in("fp32", device):
-        logits = Inference(trainer.network.model, trainer.data, nodes, trainer.group).outputs()
-    outcomes = {
-        "losses": figures,
-        "gradients": gradients,
-        "history": [store.scores[:-1] for store in step.history.stores.values()],
-        "Adam's updates": [step.optimizer.weights - start],
-        "exact inference": [logits],
-    }
-    return {name: results for name, results in outcomes.items() if results}
+def check_inference(
+    model: AttentionModel,
+    graph: Graph,
+    device: torch.device,
+    placement: Placement,
+    backend: Backend,
+    against: Backend = "reference",
+) -> Comparison:
+    def outputs(device: torch.device, placement: Placement, backend: Backend) -> Tensor:
+        copy = deepcopy(model).to(device)
+        data = GraphData(graph, 0, copy, device, placement)
+        with ops.using_backend(backend):
+            return Inference(copy, data, np.arange(graph.num_nodes), Group(device=device)).outputs()
+
+    error = relative_error(outputs(device, placement, backend), outputs(CPU, Placement(), against))
+    return Comparison(f"{model.config.name}, exact inference", error, IN_FP32)
 
 
 def _seeds(trainer: Trainer) -> Iterator[Seeds]:

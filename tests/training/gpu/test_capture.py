@@ -1,13 +1,22 @@
 """Whole steps through the GPU's code: padded blocks, interpreted kernels and a simulated CUDA graph."""
 
+import gc
+from weakref import ref
+
+import numpy as np
 import pytest
 import torch
 
 from csa_dist import ops
+from csa_dist.csa.supervision import Supervision
 from csa_dist.devices.group import Group
 from csa_dist.devices.placement import Placement
+from csa_dist.devices.precision import computing_in
 from csa_dist.models import MODELS
+from csa_dist.ops.audit import auditing
+from csa_dist.ops.backend import wrapping_kernels
 from csa_dist.ops.check import relative_error
+from csa_dist.prediction.predictor import Predictor
 from csa_dist.training.gpu.self_check import check_training
 from csa_dist.training.loop import Trainer
 from tests.examples import CPU, EVERY_MODEL, awkward_graph, first_seeds, tiny_config, with_edge_columns
@@ -74,6 +83,63 @@ def test_a_bf16_step_reads_nothing_on_the_host_and_stays_near_the_cpu(cuda, name
         on_gpu.step.optimizer.step(gradient)
     assert gradient.dtype == torch.float32
     assert 1e-4 < relative_error(gradient, expected) < 0.1
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL)
+def test_each_kernel_of_a_bf16_step_is_within_one_rounding(cuda, name):
+    short = Placement("bf16", True, short_features=name.startswith("gat"))
+    trainer = Trainer(tiny_config(*EVERY_MODEL[name], *TWO_LAYERS), GRAPH, placement=short)
+    with ops.using_backend("gpu"), auditing(CPU) as errors:
+        trainer.step(first_seeds(trainer))
+    assert 1e-4 < max(errors.values()) < 1e-2, errors
+
+
+def test_bf16_keeps_an_effect_that_is_smaller_than_its_rounding(cuda, monkeypatch):
+    """Attention is nearly even, so h and h' differ by a thousandth."""
+    effects, effect = [], Supervision.effect
+    monkeypatch.setattr(Supervision, "effect", lambda *given: effects.append(effect(*given)) or effects[-1])
+    gradients = []
+    for precision in ("fp32", "bf16"):
+        trainer = Trainer(
+            tiny_config(*TWO_LAYERS, "csa.scheme=dummy"), GRAPH, placement=Placement(precision, True)
+        )
+        layer, probe = trainer.network.model.layers[0], trainer.network.supervision.probes["0"].weight
+        layer.source_vector.data *= 1e-3
+        layer.destination_vector.data *= 1e-3
+        with ops.using_backend("gpu"):
+            gradients.append(trainer.step.gradient(first_seeds(trainer))[0][-probe.numel() :])
+    assert relative_error(effects[1], effects[0]) < 0.02 and relative_error(*gradients[::-1]) < 0.02
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL)
+def test_a_finished_trainer_frees_its_graph_and_its_capture_at_once(cuda, name):
+    trainer = Trainer(
+        tiny_config(*EVERY_MODEL[name], *TWO_LAYERS, "train.epochs=2"), GRAPH, placement=CAPTURED
+    )
+    with ops.using_backend("reference"):
+        list(trainer.run())
+        trainer.finish()
+    held = [ref(each) for each in (trainer.data.topology, trainer.step._captured, trainer.network.model)]
+    gc.disable()
+    try:
+        del trainer
+        assert [each() for each in held] == [None] * 3
+    finally:
+        gc.enable()
+
+
+def test_inference_is_in_fp32_whatever_the_process_allows():
+    trainer, seen = Trainer(tiny_config("eval.exact_up_to_edges=0"), GRAPH), set()
+
+    def spy(name, kernel, *given):
+        if name == "linear":
+            seen.add((torch.backends.cuda.matmul.allow_tf32, torch.is_autocast_enabled("cpu")))
+        return kernel(*given)
+
+    with computing_in("tf32", CPU), torch.autocast("cpu"), wrapping_kernels(spy):
+        trainer.evaluator.validate()
+        Predictor(trainer.network.model, trainer.data, np.arange(9), Group(), set()).outputs(np.arange(9))
+    assert seen == {(False, False)}
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_workers_that_choose_differently_still_stop_at_the_same_steps():
 
 def test_capture_can_be_turned_off_and_old_gpus_use_fp32():
     assert placed("cluster.cuda_graphs=false", has_bf16=False) == replace(
-        placed(), captured=False, precision="fp32"
+        placed(), captured=False, precision="fp32", short_features=False
     )
 
 

@@ -1,0 +1,1 @@
+"""The GPU path: a report from a real one, and counts that need none."""

@@ -1,0 +1,45 @@
+import json
+import os
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("triton")
+RECIPES = sorted(
+    file.name.removesuffix(".yaml") for file in files("csa_dist.config").joinpath("recipes").iterdir()
+)
+
+
+def run(*arguments):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"TRITON_INTERPRET": "0"},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("capability", ["80", "90"])
+def test_each_recipes_step_runs_on_fake_cuda_tensors_and_compiles_without_spills(capability):
+    done = run("-m", "benchmarks.gpu.traffic", *RECIPES, "--capability", capability, "--json")
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert {recipe: figures["Bytes spilled"] for recipe, figures in found.items()} == dict.fromkeys(
+        RECIPES, 0
+    )
+    assert 1 < found["products-gat"]["GB"] <= 2.2
+
+
+@pytest.mark.slow
+def test_a_tensor_that_is_left_on_the_host_is_caught():
+    script = (
+        "import torch; from csa_dist.csa.schemes import Setting; from benchmarks.gpu import traffic;"
+        "Setting.ones = lambda self, rows: torch.ones(rows, self.layer.heads);"
+        "traffic.traced(*traffic.sampled('small-wrgat', []), 80)"
+    )
+    assert "two different devices" in run("-c", script).stderr
