@@ -7,8 +7,9 @@ from hypothesis import settings
 
 import csa_dist  # noqa: F401  before torch, so that tests that run side by side share the cores well
 
-# Tests run on the CPU everywhere, and Triton's kernels in its interpreter. `csa-dist doctor` checks a GPU.
-os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
+# Unless they are asked for a device, tests run on the CPU, and Triton's kernels in its interpreter.
+if os.environ.get("CSA_DIST_TEST_DEVICE") != "cuda":
+    os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,6 +1,6 @@
 """Step, epoch and exact inference of products-gat on one GPU, beside PyG's GATConv on the same blocks.
 
-python -m benchmarks.gpu [--scale 1] [--no-compile] [KEY=VALUE]...
+python -m benchmarks.gpu.speed [--scale 1] [--no-compile] [KEY=VALUE]...
 
 It generates a graph of the size of ogbn-products, and needs no Ray and no download. Our times include
 sampling and CSA-III. PyG's include neither, and its blocks hold each node once. Without a GPU it runs on the
@@ -26,6 +26,7 @@ from csa_dist.devices.group import Group
 from csa_dist.graph import Graph
 from csa_dist.inference.exact import Inference
 from csa_dist.training.batch import Seeds
+from csa_dist.training.gpu.start import checked_placement
 from csa_dist.training.loop import Trainer
 
 ON_GPU = torch.cuda.is_available()
@@ -46,7 +47,7 @@ def peak_gib() -> float:
 
 
 def ours(config: Config, graph: Graph) -> dict[str, float]:
-    trainer = Trainer(config, graph, Group(device=DEVICE))
+    trainer = Trainer(config, graph, Group(device=DEVICE), checked_placement)
     print(trainer.data.placement.summary)
     peak_gib()
     records = filter(None, trainer.run())
@@ -68,11 +69,11 @@ def ours(config: Config, graph: Graph) -> dict[str, float]:
     del trainer, records, steps
     peak_gib()
     inference = Inference(model, data, np.arange(graph.num_nodes), group)
-    return figures | {"inference s": typical(inference.logits, 1), "inference GiB": peak_gib()}
+    return figures | {"inference s": typical(inference.outputs, 1), "inference GiB": peak_gib()}
 
 
 def pyg(config: Config, graph: Graph, compiled: bool) -> dict[str, float]:
-    trainer = Trainer(config, graph, Group(device=DEVICE))
+    trainer = Trainer(config, graph, Group(device=DEVICE), checked_placement)
     peer, steps_per_epoch = OnOurBlocks(trainer, STEPS, compiled), trainer.schedule.steps_per_epoch
     del trainer
     peak_gib()

@@ -81,7 +81,8 @@ class Supervision(nn.Module):
         terms, margins = [], []
         for index in self.lambdas:
             layer, inputs = self.layers[index], given[index].head(len(objective))
-            inputs = replace(inputs, own={name: ops.widened(rows) for name, rows in inputs.own.items()})
+            if torch.is_autocast_enabled(draws.keys.device.type):  # once, and not in each product
+                inputs = replace(inputs, own={name: ops.widened(rows) for name, rows in inputs.own.items()})
             with in_fp32():
                 scores = layer.score(inputs)
                 past = exchange(layer, inputs, scores) if needs_history(self.scheme) else None

@@ -43,3 +43,20 @@ def test_a_tensor_that_is_left_on_the_host_is_caught():
         "traffic.traced(*traffic.sampled('small-wrgat', []), 80)"
     )
     assert "two different devices" in run("-c", script).stderr
+
+
+@pytest.mark.slow
+def test_the_report_is_whole_on_a_cpu(shared_data, tmp_path):
+    options = (
+        "--device",
+        "cpu",
+        "--scale",
+        "0.002",
+        "--root",
+        shared_data / "pyg",
+        "--out",
+        tmp_path / "report.md",
+    )
+    done = run("-m", "benchmarks.gpu", *options)
+    report = (tmp_path / "report.md").read_text()
+    assert done.returncode == 0 and report.count(": passed, in") == 4, report
