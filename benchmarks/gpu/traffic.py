@@ -36,6 +36,8 @@ from csa_dist.training.network import Network
 aten = torch.ops.aten
 TRAINING_DEGREE = 187
 """The mean among ogbn-products' training nodes, which are its best sellers. History is written for all."""
+MOST_SEEDS = 2048
+"""A larger batch is meant for eight GPUs, and one's share of it is counted."""
 ALLOCATIONS = (aten.empty, aten.new_empty, aten.empty_like, aten.empty_strided, aten._unsafe_view)
 BY_ROWS = (aten.index_select, aten.index, aten.gather, aten.embedding, aten.searchsorted)
 INTO_ROWS = (aten.index_copy_, aten.index_add_, aten.index_put_, aten.index_fill_)
@@ -123,7 +125,7 @@ def traced(config: Config, graph: Graph, capability: int) -> dict[str, Any]:
     return {
         "each": counter.launches,
         "Launches": len(counter.launches),
-        "GB": round(sum(launch.size for launch in counter.launches) / 1e9, 2),
+        "GB": round(sum(launch.size for launch in counter.launches) / 1e9, 3),
         "GFLOP": round(counter.flops / 1e9),
         "Kernels to compile": len(kernels),
         "Most registers": max(registers for registers, _ in usage),
@@ -134,8 +136,10 @@ def traced(config: Config, graph: Graph, capability: int) -> dict[str, Any]:
 def sampled(recipe: str, overrides: list[str]) -> tuple[Config, Graph]:
     """Sizes in a full batch depend on values, which fake tensors lack. So such a recipe is sampled here."""
     config = load_config(recipe, {"eval.enabled": False})
-    if config.sampling.fanout is None:
+    if config.sampling.fanout is None or "sampling.fanout" in config.auto:
         config = load_config(config, {"sampling.fanout": 10, "train.batch_size": 512})
+    if (config.train.batch_size or 0) > MOST_SEEDS:
+        config = load_config(config, {"train.batch_size": config.train.batch_size // 8})
     config = load_config(config, overrides)
     # A padded step does not depend on the edges. So many nodes make it take ogbn-products' order of work.
     graph = _graph(0.002 if model_class(config.model.name).reads_multigraph else 0.2)

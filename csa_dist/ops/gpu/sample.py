@@ -26,7 +26,7 @@ def sample(
 ) -> tuple[Tensor, Tensor]:
     nodes, chosen = nodes.contiguous(), None
     if fanout is not None and key is not None:
-        chosen = offsets.new_empty(len(nodes), fanout)
+        chosen = nodes.new_empty(len(nodes), fanout)
         if by_source:
             _lowest_sources[(len(nodes),)](chosen, graph.offsets, graph.neighbours, nodes, key, fanout, SLOTS)
         else:
