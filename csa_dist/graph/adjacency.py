@@ -16,6 +16,7 @@ import numpy as np
 
 from csa_dist.errors import InputError
 from csa_dist.graph.graph import Graph
+from csa_dist.graph.scratch import scratch_array
 
 Edges = np.ndarray | Sequence[np.ndarray]
 CHUNK = 1 << 20
@@ -71,45 +72,59 @@ def build_adjacency(
             f"{num_nodes:,} nodes leave room for {2 ** (64 - 2 * node_bits)} edge types at most."
         )
 
-    proper = sources != targets
-    listed = int(np.count_nonzero(proper))
+    # The arrays with an entry for each edge may lie in files, so the rest is done a chunk at a time.
     directions = [(sources, targets)] if directed else [(sources, targets), (targets, sources)]
-    keys = np.empty(listed * len(directions), np.uint64)
-    filled = 0
+    keys, filled = scratch_array((len(sources) * len(directions),), np.uint64), 0
     for tails, heads in directions:
-        for start in range(0, len(sources), CHUNK):
-            rows = slice(start, start + CHUNK)
+        for rows in _chunks(len(sources)):
             chunk = heads[rows].astype(np.uint64) << node_bits | tails[rows].astype(np.uint64)
             if types is not None:
                 chunk = chunk << type_bits | types[rows].astype(np.uint8)
-            chunk = chunk[proper[rows]]
-            keys[filled : filled + len(chunk)] = chunk
-            filled += len(chunk)
+            chunk = chunk[heads[rows] != tails[rows]]
+            keys[filled : (filled := filled + len(chunk))] = chunk
+    keys, listed = keys[:filled], filled // len(directions)
 
     if weights is None:
         keys.sort()
     else:
         order = np.argsort(keys)
-        keys, weights = keys[order], np.tile(weights[proper], len(directions))[order]
-    first = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    if not first.all():
-        keys = keys[first]
-        weights = None if weights is None else np.maximum.reduceat(weights, np.flatnonzero(first))
+        keys, weights = keys[order], np.tile(weights[sources != targets], len(directions))[order]
+        weights = np.maximum.reduceat(weights, np.unique(keys, return_index=True)[1]) if filled else weights
+    keys = _without_repeats(keys)
 
-    if types is not None:
-        types = keys.astype(np.uint8) & np.uint8((1 << type_bits) - 1)
-        keys >>= type_bits
-    offsets = np.searchsorted(keys, np.arange(num_nodes + 1, dtype=np.uint64) << node_bits)
-    keys &= (1 << node_bits) - 1
+    neighbours = scratch_array(keys.shape, np.int32)
+    types = None if types is None else np.empty(len(keys), np.uint8)
+    for rows in _chunks(len(keys)):
+        neighbours[rows] = keys[rows] >> type_bits & (1 << node_bits) - 1
+        if types is not None:
+            types[rows] = keys[rows] & (1 << type_bits) - 1
+    offsets = np.searchsorted(keys, np.arange(num_nodes, dtype=np.uint64) << node_bits + type_bits)
     return Adjacency(
-        offsets.astype(np.int64, copy=False),
-        keys.astype(np.int32),
+        np.append(offsets, len(keys)).astype(np.int64, copy=False),
+        neighbours,
         types,
         weights,
         self_loops=len(sources) - listed,
         repeats=listed - len(keys) // len(directions),
     )
+
+
+def _without_repeats(keys: np.ndarray) -> np.ndarray:
+    """Of sorted keys, in place."""
+    kept = min(len(keys), 1)
+    for rows in _chunks(len(keys) - 1):
+        chunk, before = keys[1:][rows], keys[:-1][rows]
+        is_new = chunk != before
+        is_new[0] = chunk[0] != keys[kept - 1]  # what was before it may have been overwritten
+        if kept == rows.start + 1 and is_new.all():
+            kept += len(chunk)
+        else:
+            keys[kept : (kept := kept + int(is_new.sum()))] = chunk[is_new]
+    return keys[:kept]
+
+
+def _chunks(count: int) -> Iterator[slice]:
+    return (slice(start, start + CHUNK) for start in range(0, count, CHUNK))
 
 
 @dataclass(frozen=True)

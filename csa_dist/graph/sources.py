@@ -116,7 +116,7 @@ def _resolve(source: Location | Any, root: Location | None, request: Request) ->
 
 
 def _is_ogb(path: Path) -> bool:
-    return any((path / "raw").glob("*.csv*"))
+    return any((path / "raw").glob("*.csv*")) or (path / "raw/data.npz").is_file()
 
 
 def _from_files(layout: Layout, folder: Path, name: str, request: Request) -> _Unprepared:

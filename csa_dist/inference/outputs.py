@@ -6,9 +6,8 @@ A machine's workers share a large table. A GPU's tables are its own, and overflo
 import math
 import os
 import shutil
-import tempfile
 from contextlib import nullcontext
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,11 +16,9 @@ from torch import Tensor
 from csa_dist.devices.group import Group
 from csa_dist.devices.pinned import pinned_empty
 from csa_dist.devices.placement import RESERVE, free_bytes
-from csa_dist.graph.cache import explaining_full_disk
+from csa_dist.graph.scratch import ALWAYS_IN_MEMORY, nameless_file
 from csa_dist.machine import SHARED_MEMORY, usable_memory
 from csa_dist.storage import cache_home
-
-ALWAYS_IN_MEMORY = 64 << 20
 
 
 class Tables(dict[str, Tensor]):
@@ -59,19 +56,14 @@ def _large_table(shape: tuple[int, ...], group: Group, in_memory: bool) -> Tenso
         return pinned_empty(shape, torch.float32, group.device, group.workers_here)
     if group.size == 1 and in_memory:
         return torch.from_numpy(np.empty(shape, np.float32))  # NumPy asks for huge pages
-    # The file has no name, so nothing is left of it however the run ends. The others open it through /proc.
-    with _nameless_file(size, in_memory) if group.rank == group.first_here else nullcontext() as file:
+    is_first = group.rank == group.first_here  # the others open its file through /proc
+    with nameless_file(size, _folder_for(size, in_memory)) if is_first else nullcontext() as file:
         path = group.gathered(file and f"/proc/{os.getpid()}/fd/{file.fileno()}")[group.first_here]
         table = np.memmap(file or str(path), np.float32, "r+", shape=shape)
         group.any(False)  # it stays open until all have it
     return torch.from_numpy(table)
 
 
-def _nameless_file(size: int, in_memory: bool) -> IO[bytes]:
+def _folder_for(size: int, in_memory: bool) -> Path:
     is_roomy = in_memory and SHARED_MEMORY.is_dir() and 2 * size <= shutil.disk_usage(SHARED_MEMORY).free
-    folder = SHARED_MEMORY if is_roomy else cache_home()  # containers keep the first small
-    folder.mkdir(parents=True, exist_ok=True)
-    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-    with explaining_full_disk(folder):
-        os.posix_fallocate(file.fileno(), 0, size)  # no room is an error here, not a SIGBUS later
-    return file
+    return SHARED_MEMORY if is_roomy else cache_home()  # containers keep the first small

@@ -62,6 +62,9 @@ def _geom_gcn_urls(name: str, commit: str = COMMIT) -> list[str]:
 DATA_SETS = {
     "ogbn-products": _ogb("products"),
     "ogbn-arxiv": _ogb("arxiv"),
+    "ogbn-papers100m": DataSet(
+        "ogb", "ogbn_papers100M", [f"{OGB}/papers100M-bin.zip"], ["ogbn-papers100M", "papers100M-bin"]
+    ),
     **{title.lower(): _planetoid(title) for title in ("Cora", "CiteSeer", "PubMed")},
     **{
         name: DataSet("geom-gcn", f"{name}/raw", _geom_gcn_urls(name, WEBKB_COMMIT))

@@ -1,4 +1,4 @@
-"""OGB's raw layout: headerless CSV files, usually gzipped, under raw/ and split/NAME/."""
+"""OGB's raw layout: headerless CSV files, usually gzipped, under raw/ and split/NAME/; or binary ones."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +12,7 @@ from pyarrow import csv
 from csa_dist.errors import InputError
 from csa_dist.graph.adjacency import checked_ends
 from csa_dist.graph.build import build_graph
+from csa_dist.graph.datasets.ogb_binary import DATA, LABELS, names_in, read_array
 from csa_dist.graph.edges.listing import Listing, number_column
 from csa_dist.graph.graph import Graph
 from csa_dist.graph.request import Request
@@ -26,6 +27,8 @@ PARTS = ("train", "valid", "test")
 
 def read_ogb(folder: Path, name: str, request: Request) -> Graph:
     """Read a node-property data set. Each folder under split/ becomes a split, in order of name."""
+    if (folder / "raw" / DATA).is_file():
+        return _read_binary(folder, name, request)
     raw = folder / "raw"
     *count_files, edge_file, label_file = (_find(raw, stem) for stem in RAW[:4])
     others = _others(raw, RAW)
@@ -46,23 +49,68 @@ def read_ogb(folder: Path, name: str, request: Request) -> Graph:
             _read_rows, feature_file, np.float32, num_nodes, count_files[0]
         )
         edges = _read_rows(edge_file, np.int32, num_edges, count_files[1], width=2)
-        listing = Listing(checked_ends(edges.T, num_nodes), direction=False, count=False)
-        if "edge-feat" in found:
-            values = _read_rows(found["edge-feat"], np.float32, num_edges, count_files[1])
-            listing = replace(
-                listing, columns=[replace(number_column("edge-feat", values, num_edges), is_named=False)]
-            )
-        return build_graph(
-            listing,
-            features.result() if features else None,
-            labels,
-            splits,
-            name=name,
-            task=request.task,
-            directed=request.directed,
-            notes=[f"Left out {quoted(others)}."] if others else [],
-            like=request.like,
+        values = (
+            _read_rows(found["edge-feat"], np.float32, num_edges, count_files[1])
+            if "edge-feat" in found
+            else None
         )
+        listing = _listing(checked_ends(edges.T, num_nodes), values)
+        return _built(listing, features.result() if features else None, labels, splits, others, name, request)
+
+
+def _read_binary(folder: Path, name: str, request: Request) -> Graph:
+    data = folder / "raw" / DATA
+    counts, labels = (
+        read_array(data, "num_nodes_list", np.int32),
+        read_array(data.with_name(LABELS), "node_label", np.float32),
+    )
+    if counts.tolist() != [len(labels)]:
+        raise InputError(f"{data} must hold one graph, with a node for each of the {len(labels):,} labels.")
+    splits, stored = _read_splits(folder / "split", len(labels)), names_in(data)
+    found = {key.replace("_", "-"): key for key in ("node_feat", "edge_feat") if key in stored}
+    others = sorted({*stored} - {"num_nodes_list", "num_edges_list", "edge_index", *found.values()})
+    request.remove_dropped(found)
+    edges = checked_ends(read_array(data, "edge_index", np.int32), len(labels))
+    arrays = {stem: read_array(data, key, np.float32) for stem, key in found.items()}
+    return _built(
+        _listing(edges, arrays.get("edge-feat")),
+        arrays.get("node-feat"),
+        labels,
+        splits,
+        others,
+        name,
+        request,
+    )
+
+
+def _listing(ends: tuple[np.ndarray, np.ndarray], values: np.ndarray | None) -> Listing:
+    columns = (
+        [] if values is None else [replace(number_column("edge-feat", values, len(ends[0])), is_named=False)]
+    )
+    return Listing(ends, columns, direction=False, count=False)
+
+
+def _built(
+    listing: Listing,
+    features: np.ndarray | None,
+    labels: np.ndarray,
+    splits: np.ndarray | None,
+    left_out: list[str],
+    name: str,
+    request: Request,
+) -> Graph:
+    notes = [f"Left out {quoted(left_out)}."] if left_out else []
+    return build_graph(
+        listing,
+        features,
+        labels,
+        splits,
+        name=name,
+        notes=notes,
+        task=request.task,
+        directed=request.directed,
+        like=request.like,
+    )
 
 
 def _find(folder: Path, stem: str) -> Path:
