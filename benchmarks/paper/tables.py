@@ -131,4 +131,4 @@ def _without_csa(cell: Cell) -> Cell:
 
 def _interval(difference: Difference) -> str:
     text = f"{100 * difference.mean:+.1f} [{100 * difference.low:+.1f}, {100 * difference.high:+.1f}]"
-    return text if difference.outcome == "no detectable difference" else f"**{text}**"
+    return f"**{text}**" if difference.is_clear else text

@@ -23,7 +23,7 @@ def compare(
     control: Annotated[bool, typer.Option(help="Also compare with the probe-only control.")] = True,
     parallel: ParallelOption = None,
 ) -> None:
-    """Say whether CSA helps, hurts or makes no detectable difference, from paired runs."""
+    """Say whether CSA helps, hurts or makes no difference, from paired runs."""
     from csa_dist.config import load_config
 
     config = load_config(recipe, overrides or ())  # a typing mistake is answered before torch is loaded

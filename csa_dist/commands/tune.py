@@ -89,8 +89,13 @@ def tune(
         if not (best_first := ranked(search.trials)):
             first = search.trials[0]
             raise RunError(f"None of {len(search.trials)} trials completed: {first.name} {first.outcome()}.")
-        study.folder.folder.write(BEST, to_yaml(best_first[0].config))
+        winner = best_first[0].config
+        study.folder.folder.write(BEST, to_yaml(load_config(winner, {"csa.scheme": BASELINE})))
         verdict = _confirm(study, search, best_first)
+        if verdict.validates_better(winner.csa.scheme):
+            study.folder.folder.write(BEST, to_yaml(winner))
+        elif winner.csa.weights:
+            verdict.selection += f"\nThere its CSA did not validate better than none, so {BEST} has none."
         study.folder.conclude(verdict)
         return Tuned(best_first[0], sorted(search.trials, key=lambda trial: trial.name), verdict)
 

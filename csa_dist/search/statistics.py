@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
-Outcome = Literal["helps", "hurts", "no detectable difference"]
+Outcome = Literal["helps", "hurts", "no difference that matters", "inconclusive"]
+MATTERS = 0.005
+"""Half a point, or that share of an error."""
+MOST_PAIRS = 1000
 
 
 class Scored(BaseModel):
@@ -41,12 +45,29 @@ class Difference(Scored):
     low: float
     high: float
     pairs: list[float]
+    matters: float = MATTERS
+    pairs_to_settle: int | None = None  # None if no number that could be run would do
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.low <= 0 <= self.high
 
     @property
     def outcome(self) -> Outcome:
-        if self.low <= 0 <= self.high:
-            return "no detectable difference"
-        return "helps" if (self.low > 0) == self.higher_is_better else "hurts"
+        if self.is_clear:
+            return "helps" if (self.low > 0) == self.higher_is_better else "hurts"
+        return "no difference that matters" if max(-self.low, self.high) <= self.matters else "inconclusive"
+
+    @property
+    def doubts(self) -> str:
+        """What an inconclusive one leans toward, and what would settle it."""
+        worse = sum(pair != 0 and (pair < 0) == self.higher_is_better for pair in self.pairs)
+        more = (
+            f"about {self.pairs_to_settle} would settle it"
+            if self.pairs_to_settle
+            else "more would not settle it"
+        )
+        return f"it was worse in {worse} of {len(self.pairs)} pairs, and {more}"
 
     def __str__(self) -> str:
         mean, low, high = (self.shown(value, "+") for value in (self.mean, self.low, self.high))
@@ -81,14 +102,25 @@ def paired_difference(
     """
     pairs = [score - base for score, base in zip(scores, baseline, strict=True)]
     deviation = max(stdev(pairs), resolution / math.sqrt(6))
-    quantile = stdtrit(len(pairs) - 1, 1 - (1 - CONFIDENCE) / (2 * comparisons))
-    mean, margin = fmean(pairs), quantile * deviation * math.sqrt(1 / len(pairs) + overlap)
+    mean, matters = fmean(pairs), MATTERS * (1 if higher_is_better else abs(fmean(baseline)))
+    counts = np.arange(len(pairs), max(len(pairs), MOST_PAIRS) + 1)
+    quantiles = stdtrit(counts - 1, 1 - (1 - CONFIDENCE) / (2 * comparisons))
+    margins = quantiles * deviation * np.sqrt(1 / counts + overlap)
+    settling = counts[margins < max(abs(mean), matters - abs(mean))]
     return Difference(
-        mean=mean, low=mean - margin, high=mean + margin, pairs=pairs, higher_is_better=higher_is_better
+        mean=mean,
+        low=mean - margins[0],
+        high=mean + margins[0],
+        pairs=pairs,
+        matters=matters,
+        pairs_to_settle=int(settling[0]) if len(settling) else None,
+        higher_is_better=higher_is_better,
     )
 
 
 def clause(arm: str, difference: Difference, with_figures: bool = True) -> str:
     """Such as "history helps (+1.20 points, 95% interval +0.40 to +2.00)"."""
-    makes = "makes " if difference.outcome == "no detectable difference" else ""
-    return f"{arm} {makes}{difference.outcome}" + f" ({difference})" * with_figures
+    outcome = difference.outcome
+    verb = {"no difference that matters": "makes ", "inconclusive": "is "}.get(outcome, "")
+    notes = [str(difference)] * with_figures + [difference.doubts] * (outcome == "inconclusive")
+    return f"{arm} {verb}{outcome}" + f" ({'; '.join(notes)})" * bool(notes)

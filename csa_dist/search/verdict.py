@@ -76,6 +76,14 @@ class Verdict(BaseModel):
         ours = next((arm.test for arm in self.arms if arm.scheme == BASELINE), None)
         return self.references.sentence(ours, self.metric) if self.references and ours else ""
 
+    def validates_better(self, scheme: str) -> bool:
+        """Than no CSA, on the mean."""
+        arms = {arm.scheme: arm.valid for arm in self.arms if not arm.lost}
+        ours, plain = arms.get(scheme), arms.get(BASELINE)
+        return bool(
+            ours and plain and ours.mean != plain.mean and (ours.mean > plain.mean) == ours.higher_is_better
+        )
+
     def reference_rows(self) -> list[Row]:
         if not (self.references and self.graph_sentence):
             return []
@@ -94,8 +102,8 @@ class Verdict(BaseModel):
         if not contrasts:
             return "No completed trial used CSA, so this search says nothing about it."
         clauses = [contrast.clause(with_figures=len(contrasts) == 1) for contrast in contrasts]
-        if len(contrasts) > 1 and all(each.outcome == "no detectable difference" for each in contrasts):
-            clauses = [f"each of {', '.join(c.scheme for c in contrasts)} makes no detectable difference"]
+        if len(contrasts) > 1 and all(each.outcome == "no difference that matters" for each in contrasts):
+            clauses = [f"each of {', '.join(c.scheme for c in contrasts)} makes no difference that matters"]
         return f"In test {self.metric} against no CSA, {'; '.join(clauses)}."
 
     @property

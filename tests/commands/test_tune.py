@@ -11,6 +11,7 @@ import ray
 
 import csa_dist
 from csa_dist.claim import claimed
+from csa_dist.config import load_config
 from csa_dist.errors import InputError
 from csa_dist.graph import Part, build_graph, synthetic_graph
 from csa_dist.search.folder import StudyFolder
@@ -91,7 +92,11 @@ def test_a_killed_search_resumes_and_its_best_yaml_repeats_the_winner(tmp_path):
     assert len({str(trial.settings) for trial in tuned.trials}) == len(table) == 12
     assert tuned.best.valid == max(row["valid"] for row in table if row["status"] == "completed")
     assert {run.config.train.seed for run in StudyFolder(out).runs().values()} == {1, 2}
-    again = csa_dist.train(out / "best.yaml", out=tmp_path / "run")
+    scheme = tuned.best.config.csa.scheme
+    assert load_config(out / "best.yaml").csa.scheme == (
+        scheme if tuned.verdict.validates_better(scheme) else "none"
+    )
+    again = csa_dist.train(out / "best.yaml", {"csa.scheme": scheme}, out=tmp_path / "run")
     assert (again.valid, again.final_loss) == (tuned.best.valid, tuned.best.result.final_loss)
 
     with pytest.raises(InputError, match=r"train\.learning_rate was 0\.01 in .*, and is now 0\.1"):

@@ -43,18 +43,16 @@ def test_a_real_arm_differs_from_itself_on_other_seeds_one_time_in_twenty_or_les
     scores, random, repeats = [run.result.test for run in real_runs], np.random.default_rng(0), 2000
     assert len(set(scores)) > 5
     outcomes = [
-        paired_difference(*random.choice(scores, (2, 10), replace=False), resolution=1 / 120).outcome
+        paired_difference(*random.choice(scores, (2, 10), replace=False), resolution=1 / 120).is_clear
         for _ in range(repeats)
     ]
-    assert 1 - outcomes.count("no detectable difference") / repeats <= 0.05 + 2 * np.sqrt(
-        0.05 * 0.95 / repeats
-    )
+    assert sum(outcomes) / repeats <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / repeats)
 
 
 @pytest.mark.parametrize(
     ("gains", "sentence", "control"),
     [
-        ({}, "makes no detectable difference", None),
+        ({}, "is inconclusive", None),
         ({"history": 0.025}, "helps", "also beats the probe-only control"),
         ({"history": 0.025, "probe_only": 0.025}, "helps", "may be the probe's"),
         ({"history": -0.025}, "hurts", None),
@@ -65,6 +63,14 @@ def test_a_planted_change_is_found_and_credited_to_its_cause(tmp_path, real_runs
     assert f"the history scheme {sentence}" in verdict.sentence
     assert control in verdict.control_sentences[0] if control else not verdict.control_sentences
     assert "8 paired seeds" in verdict.scope and "one node is 0.8%" in verdict.scope
+
+
+@pytest.mark.parametrize(("gain", "kept"), [(0.01, True), (0, False), (-0.01, False)])
+def test_csa_is_kept_only_where_it_validated_better(tmp_path, real_runs, gain, kept):
+    verdict = verdict_of(tmp_path, real_runs, {})
+    arms = {arm.scheme: arm.valid for arm in verdict.arms}
+    arms["history"].mean = arms["none"].mean + gain
+    assert verdict.validates_better("history") == kept and not verdict.validates_better("random")
 
 
 def test_intervals_allow_for_the_comparisons_and_for_shared_nodes(tmp_path, real_runs):

@@ -11,7 +11,7 @@ ABOUT_FIVE_PERCENT = 0.05 + 2 * np.sqrt(0.05 * 0.95 / REPEATS)
 
 
 def differs(*arguments, **options):
-    return paired_difference(*arguments, **options).outcome != "no detectable difference"
+    return paired_difference(*arguments, **options).is_clear
 
 
 def test_one_comparison_is_scipys_paired_interval():
@@ -74,7 +74,29 @@ def test_the_clause_names_the_outcome():
     low, high = [0.70, 0.71, 0.72], [0.80, 0.82, 0.81]
     assert clause("history", paired_difference(high, low)).startswith("history helps (+10.00 points, 95%")
     assert clause("history", paired_difference(low, high)).startswith("history hurts")
-    assert clause("history", paired_difference(low, low)).startswith("history makes no detectable difference")
+    assert clause("history", paired_difference(low, low)).startswith(
+        "history makes no difference that matters"
+    )
+
+
+def test_a_wide_interval_does_not_hide_harm_and_says_what_would_settle_it():
+    losses = [-0.001, -0.002, -0.09, -0.07, -0.002]
+    difference = paired_difference(losses, [0] * 5, comparisons=2)
+    assert "is inconclusive (-3.30 points" in clause("history", difference)
+    assert f"worse in 5 of 5 pairs, and about {difference.pairs_to_settle} would" in clause(
+        "history", difference
+    )
+    assert paired_difference(losses * 3, [0] * 15, comparisons=2).outcome == "hurts"
+    assert 5 < difference.pairs_to_settle <= 15
+    assert "more would not" in paired_difference(losses, [0] * 5, overlap=0.5).doubts
+
+
+def test_what_matters_in_an_error_follows_its_size():
+    noise = np.array([0.01, -0.01, 0.0])
+    outcomes = [
+        paired_difference(size + noise, [size] * 3, higher_is_better=False).outcome for size in (1, 1000)
+    ]
+    assert outcomes == ["inconclusive", "no difference that matters"]
 
 
 def test_a_lower_error_helps_and_keeps_its_units():
