@@ -20,7 +20,7 @@ spec:
         containers:
           - name: ray-head
             image: registry.example.com/csa-dist:cuda
-            resources: # `prepare` and `predict` run here
+            resources: # `prepare` runs here, and every job opens its graph here first
               requests: {cpu: "8", memory: 32Gi}
               limits: {cpu: "8", memory: 32Gi}
             envFrom:

@@ -1,5 +1,6 @@
 """Submitting a job, and its other half, which checks the job on the cluster before it runs."""
 
+import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 from csa_dist.commands.jobs import jobs
 from csa_dist.config import load_config, read_yaml
+from csa_dist.config.schema import ClusterConfig
 from csa_dist.console import console
 from csa_dist.errors import InputError
 from csa_dist.service.jobs import Job
@@ -16,7 +18,9 @@ from csa_dist.version import __version__
 
 UPLOADED = ("recipe", "space")
 NAME_OR_PATH = ("source", "data.source", "graph")
-PATHS = ("out", "root", "data.root", "run", "nodes", "edges", "splits", "like", "attention", *NAME_OR_PATH)
+OUTPUTS = ("out", "attention")
+INPUTS = ("root", "data.root", "run", "nodes", "edges", "splits", "like", "text_model", *NAME_OR_PATH)
+READ_BY_WORKERS = ("data.source", "graph")
 ACCEPTED = "The cluster accepted the job."
 
 
@@ -29,6 +33,11 @@ def submit_job(line: CommandLine, address: str | None, follow: bool) -> Job:
     command, parameters = line.words, _parameters(line)
     for name, location in _locations(parameters):
         _refuse_relative(name, location)
+    if _cluster(parameters).address not in (None, "auto"):
+        raise InputError(
+            "A job runs on the cluster that it is submitted to, which --address names. "
+            "Leave cluster.address out, or add cluster.address=null."
+        )
     uploads = _uploads(parameters)
     cluster = jobs(address)
     job_id = f"{command[0]}-{secrets.token_hex(4)}"
@@ -55,17 +64,23 @@ def accepted(line: CommandLine, client_version: str) -> Iterator[None]:
     from csa_dist.service.sharing import check_shared
 
     name, parameters = line.words[0], _parameters(line)
-    inputs = [(key, location) for key, location in _locations(parameters) if key not in ("out", "attention")]
+    inputs = [(key, location) for key, location in _locations(parameters) if key in INPUTS]
     for key, location in inputs:
         if not key.endswith("root") and not _exists(location):
             raise InputError(f"The cluster's head cannot see {location}. Copy it to shared storage.")
-    cluster = load_config(parameters.get("recipe", {}), parameters.get("overrides") or ()).cluster
+    if parameters.get("track") == "mlflow" and not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise InputError(
+            "--track mlflow would write into the job's working folder. Set MLFLOW_TRACKING_URI on the "
+            "cluster's head: a job does not get your own environment."
+        )
+    cluster = _cluster(parameters)
     with Launcher(cluster) as launcher:
         launcher.connect()
         if name != "prepare":  # which needs no worker
             plan_workers(cluster, *launcher.machines())
-        graphs = [location for key, location in inputs if key == "data.source"]  # the rest, the head reads
-        check_shared(parameters["out"], name == "predict", graphs)
+        graphs = [location for key, location in inputs if key in READ_BY_WORKERS]
+        for output in filter(None, map(parameters.get, OUTPUTS)):
+            check_shared(output, name == "predict", graphs)
         console.print(ACCEPTED)
         yield
 
@@ -79,8 +94,17 @@ def _exists(location: str) -> bool:
         raise InputError(f"The cluster's head cannot read {location}: {error.strerror or error}.") from None
 
 
+def _cluster(parameters: Mapping[str, Any]) -> ClusterConfig:
+    return load_config(parameters.get("recipe", {}), parameters.get("overrides") or ()).cluster
+
+
 def _parameters(line: CommandLine) -> dict[str, Any]:
+    """With the recipe's paths, and without what only has the name of a path."""
     parameters = dict(line.parameters)
+    if line.words[0] == "compare":
+        del parameters["splits"]  # a count
+    if (model := parameters.get("text_model")) and not (Path(model).is_dir() or model[0] in "/.~"):
+        del parameters["text_model"]  # a name on the hub
     if "recipe" in parameters:
         config = load_config(parameters["recipe"], parameters.get("overrides") or ())
         parameters |= {"data.source": config.data.source, "data.root": config.data.root}
@@ -89,7 +113,7 @@ def _parameters(line: CommandLine) -> dict[str, Any]:
 
 def _locations(parameters: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The parameters that are paths or URLs. A data set's name is neither."""
-    for name in PATHS:
+    for name in (*OUTPUTS, *INPUTS):
         value = parameters.get(name) or ()
         for location in map(str, value if isinstance(value, list | tuple) else [value]):
             if name not in NAME_OR_PATH or "/" in location or not _is_data_set(location):
@@ -108,7 +132,7 @@ def _refuse_relative(name: str, location: str) -> None:
     scheme, is_url, _ = location.partition("://")
     if (is_url and scheme != "memory") or location.startswith("/"):
         return
-    fate = "would be discarded with the job's working folder" if name == "out" else "is not on the cluster"
+    fate = "would be discarded with the job's working folder" if name in OUTPUTS else "is not on the cluster"
     raise InputError(
         f"'{location}' {fate}. Give {name} as a URL such as s3://bucket/name, or as an absolute path "
         "that every node mounts."

@@ -125,7 +125,7 @@ def test_a_killed_driver_and_a_damaged_and_a_missing_shard(broken, cluster):
     for folder in older:
         folder.remove(shard)
     broken.job = cluster.start(*broken.command)
-    broken.fails("No checkpoint")
+    broken.fails(f"{shard} is damaged")
 
     for folder, whole in kept:
         folder.write(shard, whole)

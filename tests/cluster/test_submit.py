@@ -77,6 +77,8 @@ def test_patterns_and_several_tables_are_prepared_without_following(cluster):
         ("train demo --out /srv/cache/run", "cannot see /srv/cache/run"),
         ("train demo --out /var/run-1", "would be discarded"),
         ("train demo data.source=/srv/graph --out /srv/shared/run", "cannot see /srv/graph"),
+        ("predict /srv/shared --out /srv/shared/run --attention /var/a.csv", "/var/a.csv would be discarded"),
+        ("train demo --track mlflow --out /srv/shared/run", "Set MLFLOW_TRACKING_URI"),
         ("train demo cluster.workers=3 --out /srv/shared/run", "the cluster has 2 core"),
         ("train demo --out s3://bucket/graphs/run", "S3 refused PutObject on s3://bucket/graphs/run/"),
     ],
