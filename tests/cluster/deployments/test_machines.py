@@ -23,7 +23,8 @@ env | grep -e ^AWS_ -e ^TMPDIR >/etc/environment
 
 def test_every_worker_joins_and_a_job_runs_on_all(boot, network, stock, reference, out):
     needs("sshd", "ssh", "rsync")
-    laptop = boot("laptop", {"TMPDIR": "/tmp"}, private=["/tmp"])
+    laptop = boot("laptop", {"TMPDIR": "/tmp"}, private=["/etc", "/tmp"])
+    laptop.output("sed", "-i", "s|:/root:|:/srv/home:|", "/etc/passwd")  # where ssh looks `~` up
     laptop.output("sh", "-c", "mkdir ~/.ssh && ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/csa-dist")
     key = (laptop.folder / "home/.ssh/csa-dist.pub").read_text()
     s3 = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
