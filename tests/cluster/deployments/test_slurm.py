@@ -41,6 +41,7 @@ def login(boot, network, s3):
         boot(name, environment, volumes, ["/run", "/var", "/tmp"]) for name in ("login", "node1", "node2")
     ]
     (network.folder / "slurm/slurm.conf").write_text(CONFIG.format(*hosts))
+    (network.folder / "slurm/cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # or slurmd looks for them
     for host, daemon in zip(hosts, ("slurmctld", "slurmd", "slurmd"), strict=True):
         host.start("sh", "-ec", DAEMONS, daemon)
     hosts[0].wait_until(lambda: hosts[0].run("sinfo", "-ho", "%D %t").stdout == "2 idle\n")
