@@ -42,7 +42,7 @@ def test_a_tensor_that_is_left_on_the_host_is_caught():
         "Setting.ones = lambda self, rows: torch.ones(rows, self.layer.heads);"
         "traffic.traced(*traffic.sampled('small-wrgat', []), 80)"
     )
-    assert "two different devices" in run("-c", script).stderr
+    assert "at least two devices" in run("-c", script).stderr
 
 
 @pytest.mark.slow

@@ -122,7 +122,7 @@ def test_an_interrupted_run_leaves_no_process(start_driver, tmp_path, ending):
 
 def test_a_group_that_cannot_form_shows_the_cause_once_and_keeps_the_logs(capsys):
     def misconfigure():
-        print("what a library would log", flush=True)
+        os.write(1, b"what a library would log\n")  # as NCCL does; older releases of Train redirect `print`
         os.environ["GLOO_SOCKET_IFNAME"] = "no-such-card"
 
     with pytest.raises(RunError, match=r"(?s)could not form their group.*Worker \d on .*no-such-card"):

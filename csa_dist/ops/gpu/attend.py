@@ -60,7 +60,8 @@ def _tile(block: Block, queries: Tensor) -> dict[str, int]:
         "COLUMNS": columns,
         "PLACES": places,
     }
-    return shape | {"ROWS": rows, "num_warps": max(rows * lanes * columns // 256, 4)}
+    # Left to itself, ptxas sometimes spills a little to save registers.
+    return shape | {"maxnreg": 128, "ROWS": rows, "num_warps": max(rows * lanes * columns // 256, 4)}
 
 
 @triton.jit
