@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from csa_dist.config.schema import ClusterConfig
 from csa_dist.devices.group import Group
@@ -26,6 +26,11 @@ class Launcher(ExitStack):
         self.cluster, self.is_remote = cluster, on_cluster(cluster)
         self._local = None if self.is_remote else plan_workers(cluster, *self.machines())
         self._device = checked_device(bool(self._local and self._local.use_gpu))
+
+    def __enter__(self) -> Self:
+        if self.cluster.address:  # so that a wrong address or token is refused before any work
+            self.connect()
+        return self
 
     def connect(self) -> None:
         # Under `uv run`, Ray would upload the working folder. It reads this when it is imported.

@@ -33,7 +33,7 @@ def hard(tmp_path_factory):
 @pytest.mark.parametrize("seed", range(8))
 def test_an_easy_graphs_positives_are_found(tmp_path, seed):
     result = csa_dist.train("default", {"train.seed": seed}, data=rare_graph(seed, 2), out=tmp_path)
-    assert result.per_class["test"]["1"]["recall"] >= 0.5
+    assert result.per_class["test"][1]["recall"] >= 0.5
 
 
 def test_probabilities_add_up_to_the_positives(hard):
