@@ -49,7 +49,7 @@ class Needs(NamedTuple):
         each_seed += sum(4 * layer.out_width + COPIES_OF_OUTPUTS * task.width for layer in supervised)
         history = 0
         if supervised and needs_history(scheme_named(config.csa.scheme)):
-            slots = _degrees(graph, training).sum() + model.self_loops * len(training)
+            slots = graph.degrees(training).sum() + model.self_loops * len(training)
             history = 2 * int(slots) * sum(layer.heads for layer in supervised) // workers
         scored = max(graph.info.split_sizes[config.data.split][1:]) * config.eval.enabled
         return cls(
@@ -100,13 +100,13 @@ def block_sizes(config: Config, graph: Graph, workers: int, padded: bool) -> lis
     training = graph.nodes_in(Part.TRAIN, config.data.split)
     destinations = math.ceil(min(config.train.batch_size or len(training), len(training)) / workers)
     everyone = np.arange(0, graph.num_nodes, -(-graph.num_nodes // DEGREES_SEEN))
-    degrees, sizes = _degrees(graph, everyone), list[Sizes]()
+    degrees, sizes = graph.degrees(everyone), list[Sizes]()
     for fanout in fanouts_by_hop(config.sampling.fanout, config.model.layers):
         if padded and fanout:
             slots = sources = destinations * (fanout + 1)
         else:
             most = fanout or graph.num_edges
-            taken, of_seeds = (each.clip(max=most) + 1 for each in (degrees, _degrees(graph, training)))
+            taken, of_seeds = (each.clip(max=most) + 1 for each in (degrees, graph.degrees(training)))
             # Beyond the seeds, a node is reached as often as it has edges.
             each = np.average(taken, weights=degrees + 1) if sizes else of_seeds.mean()
             slots = int(min(destinations * each, graph.num_nodes * taken.mean()))
@@ -141,10 +141,6 @@ def _encoded_width(layer: AttentionLayer) -> int:
         row = next(layer.parameters(), torch.zeros(0)).new_zeros(1, layer.in_width)
         made = layer.encode(row, project_first=False).values()
         return sum(rows.numel() for rows in made if rows.data_ptr() != row.data_ptr())
-
-
-def _degrees(graph: Graph, nodes: np.ndarray) -> np.ndarray:
-    return graph.offsets[nodes + 1] - graph.offsets[nodes]
 
 
 def _for_smaller_steps(config: Config) -> str:

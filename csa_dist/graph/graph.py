@@ -151,6 +151,9 @@ class Graph(Snapshot):
         """The table as dense float32, which for a sparse one may be many times its size."""
         return dense(as_matrix(self.table))
 
+    def degrees(self, nodes: np.ndarray) -> np.ndarray:
+        return self.offsets[nodes + 1] - self.offsets[nodes]
+
     def nodes_in(self, part: Part, split: int) -> np.ndarray:
         """The nodes of one part of a stored split, ascending."""
         return np.flatnonzero(self.splits[split] == part).astype(np.int32)

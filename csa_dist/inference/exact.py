@@ -165,7 +165,7 @@ class Inference:
 
     def _reach(self, nodes: np.ndarray, layer: AttentionLayer) -> np.ndarray:
         """The nodes and their in-neighbours; all nodes, where finding them would cost more than it saves."""
-        if self._degrees(nodes).sum() > self.data.graph.num_edges / 2:
+        if self.data.graph.degrees(nodes).sum() > self.data.graph.num_edges / 2:
             return self._all_nodes()
         reached = np.zeros(self.data.graph.num_nodes, bool)
         reached[nodes] = True
@@ -176,15 +176,12 @@ class Inference:
     def _all_nodes(self) -> np.ndarray:
         return np.arange(self.data.graph.num_nodes, dtype=np.int32)
 
-    def _degrees(self, nodes: np.ndarray) -> np.ndarray:
-        return self.data.graph.offsets[nodes + 1] - self.data.graph.offsets[nodes]
-
     def _bytes_each(self, layer: AttentionLayer, nodes: np.ndarray) -> np.ndarray:
         """Roughly what computing each node takes: its slots' ids, scores and weights, and its own sums."""
         summed_width = layer.projected_width if layer.widths.narrows else layer.heads * layer.in_width
-        return self._degrees(nodes) * (12 + 8 * layer.heads + 8 * self.model.shape.edge_features) + 4 * (
-            summed_width + 2 * layer.out_width + self.model.shape.classes * (layer is self.layers[-1])
-        )
+        return self.data.graph.degrees(nodes) * (
+            12 + 8 * layer.heads + 8 * self.model.shape.edge_features
+        ) + 4 * (summed_width + 2 * layer.out_width + self.model.shape.classes * (layer is self.layers[-1]))
 
     def _cuts(self, costs: np.ndarray, parts: int | None = None) -> np.ndarray:
         """Where to cut rows into `parts` of equal cost; by default, into chunks."""
